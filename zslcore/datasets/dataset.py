@@ -1,0 +1,104 @@
+"""What a reader returns: images or ready features, with the annotations for one task."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from zslcore.validation import listed
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Dataset:
+    """A row per image. `train` marks the rows that anything, a vocabulary included, may be fitted on."""
+
+    name: str
+    train: np.ndarray
+    images: list[Path] = field(default_factory=list)
+    X: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    ids: list[str] = field(default_factory=list)
+    features: str = "given"
+    notes: list[str] = field(default_factory=list)  # how the files were read
+    origin: Path | None = None  # the user's file or folder, for their own data
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {len(self.train):,} images, {self.train.sum():,} for training>"
+
+    def _annotations(self) -> list:
+        return []
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the images (or the given features) and their annotations."""
+        digest = hashlib.sha256(repr(self._annotations()).encode())
+        for image in self.images:
+            digest.update(image.read_bytes())
+        if not self.images:
+            digest.update(np.ascontiguousarray(self.X, np.float32).data)
+        return digest.hexdigest()[:12]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class TaggingData(Dataset):
+    """Many labels an image: `labels` has a 0/1 column for each, with NaN for "not annotated"."""
+
+    labels: pd.DataFrame
+    detectors: bool = False  # feature j is a trained detector of label j, so it leaks that label
+
+    def _annotations(self) -> list:
+        return [list(self.labels.columns), hashlib.sha256(self.labels.to_numpy("f4").tobytes()).hexdigest()]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class RecognitionData(Dataset):
+    """One class an image, `y`, and a row of `attributes` per class. Unseen classes have no training row."""
+
+    y: np.ndarray
+    attributes: pd.DataFrame
+    split: str = "random"
+
+    @property
+    def unseen(self) -> np.ndarray:
+        """Marks the images of the unseen classes: the test batch."""
+        return ~pd.Index(self.y).isin(self.y[self.train])
+
+    def _annotations(self) -> list:
+        return [self.y.tolist(), self.attributes.round(6).to_csv(lineterminator="\n")]
+
+
+def random_half(n: int, seed: int) -> np.ndarray:
+    """Mark a seeded half of `n` rows."""
+    return np.random.default_rng(seed).permutation(n) < n // 2
+
+
+def training_rows(y: np.ndarray, split: str, seed: int, named: dict[str, list] | None = None) -> np.ndarray:
+    """Mark the seen classes' rows under a `named` split, a `random` one, or a file of unseen classes."""
+    classes, named = np.unique(y), named or {}
+    if split in named:
+        unseen = named[split]
+    elif split == "random":
+        unseen = list(np.random.default_rng(seed).permutation(classes)[: max(2, len(classes) // 4)])
+    elif Path(split).is_file():
+        unseen = [line.strip() for line in Path(split).read_text("utf-8-sig").splitlines() if line.strip()]
+    else:
+        raise ValueError(f"split must be {listed([*named, 'random'])} or a file of unseen classes, not {split!r}.")
+    if absent := set(unseen) - set(classes):
+        raise ValueError(f"The {split} split names classes that have no images: {listed(sorted(absent))}.")
+    return ~pd.Index(y).isin(unseen)
+
+
+def indicator_table(tags: list, names: list | None = None) -> pd.DataFrame:
+    """Turn a collection of labels per image into a 0/1 table.
+
+    >>> indicator_table([{"sky"}, {"sea", "sky"}]).to_dict("list")
+    {'sea': [0, 1], 'sky': [1, 1]}
+    """
+    names = sorted(set().union(*tags)) if names is None else names
+    column = {name: j for j, name in enumerate(names)}
+    table = np.zeros((len(tags), len(names)), np.int8)
+    for row, found in enumerate(tags):
+        table[row, [column[name] for name in found]] = 1
+    return pd.DataFrame(table, columns=names)

@@ -1,0 +1,129 @@
+"""Fisher vectors over dense SIFT, the image representation of COSTA's section 4.1."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+from sklearn.utils.validation import check_is_fitted
+
+from zslcore.features.images import ImageLike, check_images, listing_broken, map_images, read_image
+from zslcore.features.sift import LENGTH, dense_sift
+from zslcore.validation import check_positive
+
+VOCABULARY_IMAGES = 1000
+BLOCK = 1024  # descriptors handled at once: few enough to stay in the processor's cache
+
+
+class FisherVectors(TransformerMixin, BaseEstimator):
+    """Describe an image by how its SIFT descriptors depart from a Gaussian mixture.
+
+    `fit` learns the vocabulary (a PCA and a diagonal mixture) from `n_descriptors` descriptors of at
+    most 1,000 images. `transform` gives the gradients for the means and then the variances, after a
+    signed square root and L2 normalisation: (n, 2 * n_gaussians * n_components), float32.
+
+    Images are paths, file contents or arrays. They are made grey, and scaled down so that the longer
+    side is at most `max_side`. `step` and `bin_sizes` (a cell's width) are in pixels.
+
+    >>> images = np.random.default_rng(0).random((4, 40, 40))
+    >>> FisherVectors(n_components=8, n_gaussians=2).fit(images).transform(images).shape
+    (4, 32)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 96,
+        n_gaussians: int = 16,
+        step: int = 3,
+        bin_sizes: Sequence[int] = (4, 6, 8),
+        n_jobs: int = -1,
+        verbose: bool = False,
+        max_side: int = 640,
+        n_descriptors: int = 50_000,
+        random_state: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.n_gaussians = n_gaussians
+        self.step = step
+        self.bin_sizes = bin_sizes
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.max_side = max_side
+        self.n_descriptors = n_descriptors
+        self.random_state = random_state
+
+    def fit(self, images: Iterable[ImageLike], y: Any = None) -> Self:
+        """Learn the vocabulary. Give training images only."""
+        check_positive(step=self.step, bin_sizes=self.bin_sizes, max_side=self.max_side)
+        images = check_images(images)
+        chosen = np.random.default_rng(self.random_state).permutation(len(images))[:VOCABULARY_IMAGES]
+        each = -(-self.n_descriptors // len(chosen))
+
+        def draw(image: ImageLike) -> np.ndarray:
+            pixels = np.asarray(read_image(image, self.max_side))
+            descriptors = np.concatenate(list(self.descriptors(pixels)))
+            # Seeded by the pixels too, or every image would be sampled at the same places.
+            rng = np.random.default_rng([self.random_state, int(np.sum(pixels))])
+            return descriptors[rng.permutation(len(descriptors))[:each]]
+
+        with listing_broken(images):
+            some = [images[i] for i in chosen]
+            sample = np.vstack(map_images(lambda batch: list(map(draw, batch)), some, self.n_jobs, self.verbose))
+        if len(sample) < max(self.n_components, self.n_gaussians) or not sample.any():
+            raise ValueError("These images are too few, too small or too blank to learn a vocabulary from.")
+        pca = PCA(self.n_components, svd_solver="covariance_eigh").fit(sample.astype(float))
+        mixture = GaussianMixture(
+            self.n_gaussians, covariance_type="diag", reg_covar=1e-4, max_iter=30, tol=0.01,
+            random_state=self.random_state,
+        )  # fmt: skip
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            mixture.fit(pca.transform(sample.astype(float)))
+        self.components_ = pca.components_.astype(np.float32)
+        # Moving the mixture by the sample's mean saves centring every descriptor later.
+        self.means_ = mixture.means_ + pca.components_ @ pca.mean_
+        self.variances_ = mixture.covariances_
+        self.weights_ = mixture.weights_
+        return self
+
+    def transform(self, images: Iterable[ImageLike]) -> np.ndarray:
+        """Return one Fisher vector per image."""
+        check_is_fitted(self)
+
+        def vectors(batch: list[ImageLike]) -> list[np.ndarray]:
+            return [self.encode(self.descriptors(image)) for image in batch]
+
+        return np.array(map_images(vectors, check_images(images), self.n_jobs, self.verbose))
+
+    def descriptors(self, image: ImageLike) -> Iterator[np.ndarray]:
+        """Yield one image's SIFT descriptors, in blocks of shape (n, 128)."""
+        grey = np.asarray(read_image(image, self.max_side).convert("L"), np.float32) / 255
+        for bin_size in self.bin_sizes:
+            found = dense_sift(grey, self.step, bin_size).reshape(-1, LENGTH)
+            yield from np.array_split(found, max(1, len(found) // BLOCK))
+
+    def encode(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        """Turn one image's blocks of descriptors into its Fisher vector."""
+        mean, variance, weight = self.means_, self.variances_, self.weights_[:, None]
+        # A Gaussian's log density is linear in (z, z^2, 1), and its gradients need the sums of those.
+        constant = np.log(weight) - 0.5 * (mean**2 / variance + np.log(variance)).sum(1, keepdims=True)
+        log_density = np.hstack([mean / variance, -0.5 / variance, constant]).astype(np.float32)
+        sums = np.zeros(log_density.shape)
+        d = self.n_components
+        for block in blocks:
+            powers = np.empty((2 * d + 1, len(block)), np.float32)
+            np.matmul(self.components_, block.T, out=powers[:d])
+            np.square(powers[:d], out=powers[d:-1])
+            powers[-1] = 1
+            score = log_density @ powers
+            share = np.exp(np.maximum(score - score.max(axis=0), -40))  # tinier numbers are slow
+            sums += (powers @ (share / share.sum(axis=0)).T).T
+        first, second, mass = sums[:, :d], sums[:, d:-1], sums[:, -1:]
+        by_mean = (first - mass * mean) / np.sqrt(variance * weight)
+        by_variance = ((second - 2 * mean * first + mass * mean**2) / variance - mass) / np.sqrt(2 * weight)
+        gradient = np.concatenate([by_mean.ravel(), by_variance.ravel()])
+        rooted = np.sign(gradient) * np.sqrt(np.abs(gradient))
+        return (rooted / np.linalg.norm(rooted)).astype(np.float32)

@@ -1,0 +1,122 @@
+"""Open any ordinary image as upright, opaque, 8-bit pixels."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+from tqdm.auto import tqdm
+
+from zslcore.parallel import parallel_map
+
+ImageLike = str | Path | bytes | np.ndarray | Image.Image
+MAX_MEGAPIXELS = 80
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "PPM", "JPEG2000")
+HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+
+
+class BrokenImageError(ValueError):
+    """One or more images cannot be read."""
+
+
+def read_image(source: ImageLike, max_side: int = 640) -> Image.Image:
+    """Return a grey or RGB image whose longer side is at most `max_side` pixels."""
+    source = file_bytes(source)
+    try:
+        if isinstance(source, bytes):
+            source = _decode(source, max_side)
+        image = _from_array(source) if isinstance(source, np.ndarray) else _eight_bit(source)
+    except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError) as error:
+        raise BrokenImageError(str(error)) from None
+    shrink = max_side / max(image.size)
+    if shrink >= 1:
+        return image
+    size = max(1, round(image.width * shrink)), max(1, round(image.height * shrink))
+    return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+
+
+def file_bytes(source: Any) -> Any:
+    """Replace a path by the file's bytes, since a worker may not share this disk."""
+    try:
+        return Path(source).read_bytes() if isinstance(source, str | Path) else source
+    except OSError as error:
+        raise BrokenImageError(error.strerror) from None
+
+
+def _decode(data: bytes, max_side: int) -> Image.Image:
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+    except UnidentifiedImageError:
+        if data[4:12] in HEIC_BRANDS:
+            raise ValueError("HEIC is not supported; export it as JPEG") from None
+        raise ValueError("not an image in a known format" if data else "the file is empty") from None
+    if image.width * image.height > MAX_MEGAPIXELS * 1e6:
+        raise ValueError(f"{image.width} x {image.height} is past the limit of {MAX_MEGAPIXELS} megapixels")
+    image.draft(None, (max_side, max_side))  # a large JPEG decodes much faster at a reduced size
+    image.load()
+    return image
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        return _from_array(np.asarray(image))  # Pillow's own conversion would clip at 255
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    if not pixels.size or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (2,), (3,), (4,)]:
+        raise ValueError(f"an image is (height, width) or (height, width, channels), not {pixels.shape}")
+    if pixels.dtype != np.uint8:
+        if not np.isfinite(pixels).all():
+            raise ValueError("the pixels include NaN or infinity")
+        low, high = min(0.0, float(pixels.min())), float(pixels.max())
+        white = next(level for level in (1.0, 255.0, 65535.0, high) if high <= level * 1.01)
+        pixels = np.rint(np.clip((pixels.astype(np.float32) - low) / (white - low), 0, 1) * 255)
+    pixels = pixels.astype(np.uint8)
+    return _eight_bit(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
+
+
+def check_images(images: Iterable[ImageLike]) -> list[ImageLike]:
+    """Return the images as a list, refusing an empty one and a lone image."""
+    lone = isinstance(images, str | Path | bytes | Image.Image)
+    if lone or (isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4):
+        raise ValueError("Give a list of images, even for one: [image].")
+    images = list(images)
+    if not images:
+        raise ValueError("The list of images is empty.")
+    return images
+
+
+@contextmanager
+def listing_broken(images: Sequence[ImageLike]) -> Iterator[None]:
+    """When the block meets one broken image, try them all, so that one message names every one."""
+    try:
+        yield
+    except BrokenImageError as first:
+        problems = []
+        for position, image in enumerate(images):
+            try:
+                read_image(image, max_side=32)
+            except BrokenImageError as error:
+                problems.append(f"  {image if isinstance(image, str | Path) else position}: {error}")
+        message = "\n".join([f"{len(problems)} of {len(images)} images cannot be read:", *problems])
+        raise BrokenImageError(message if problems else first) from None
+
+
+def map_images(function: Callable, images: Sequence[ImageLike], n_jobs: int, verbose: bool) -> list:
+    """Apply `function` to short lists of images in parallel, and join its results: one per image."""
+    size = min(16, len(images) // 16 + 1)  # several to a job, to spread joblib's cost
+    starts = range(0, len(images), size)
+    batches = ([file_bytes(image) for image in images[start : start + size]] for start in starts)
+    results: list = []
+    with listing_broken(images), tqdm(total=len(images), unit="image", disable=not verbose) as bar:
+        for done in parallel_map(function, batches, n_jobs):
+            results.extend(done)
+            bar.update(len(done))
+    return results

@@ -1,0 +1,39 @@
+"""Run independent jobs through joblib: on threads here, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the loaded libraries takes milliseconds, so do it once
+
+
+def parallel_map(function: Callable, items: Iterable, n_jobs: int = -1) -> Iterator[Any]:
+    """Yield `function(item)` in order, taking items only as workers become free.
+
+    The jobs are NumPy and numba calls that release the interpreter, so threads serve and nothing
+    has to start. Each gets one BLAS thread, or they would fight over the cores.
+    """
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        jobs = (delayed(function)(item) for item in items)
+        yield from Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Send the block's joblib jobs to the Dask scheduler at that address; None keeps them here."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError('A scheduler needs the dask extra: pip install ".[dask]" in a clone.') from None
+    with Client(scheduler, timeout=10), parallel_config(backend="dask", n_jobs=-1):
+        yield

@@ -1,0 +1,1 @@
+"""One class an image: base learners, SP-ZSR and the classifier."""

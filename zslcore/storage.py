@@ -1,0 +1,33 @@
+"""Where files live, and how they are written so that a crash leaves nothing half-done."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def data_home() -> Path:
+    """The folder of data sets and cached features: `ZSLCORE_DATA`, or the user's cache folder."""
+    import pooch
+
+    return Path(os.environ.get("ZSLCORE_DATA") or pooch.os_cache("zslcore")).expanduser().absolute()
+
+
+def bundled(relative: str) -> Path:
+    """Find `notebooks` or `data/results`: in a checkout first, otherwise in the installed wheel."""
+    package = Path(__file__).parent
+    installed = package / "bundled"
+    return (installed if installed.is_dir() else package.parent) / relative
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a hidden temporary path that becomes `path` only once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,93 @@
+"""The checks that every estimator makes on its input."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+
+def listed(names: Iterable, most: int = 10) -> str:
+    """Names for a message, cut short when there are many.
+
+    >>> listed(["a", "b", "c"], most=2)
+    "'a', 'b' and 1 more"
+    """
+    shown = [repr(name.item() if isinstance(name, np.generic) else name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def name_array(names: Iterable) -> np.ndarray:
+    """Names as an array that keeps their type: integers stay integers, and text stays text."""
+    return pd.Index(list(names), tupleize_cols=False).to_numpy()
+
+
+def sorted_names(names: Iterable) -> list:
+    """Names in an order that does not depend on the order that they came in, whatever their types."""
+    return sorted(names, key=lambda name: (isinstance(name, str), name))
+
+
+def check_unique(names: pd.Index, what: str) -> None:
+    """Refuse a name that stands twice, since everything is matched by name."""
+    if names.has_duplicates:
+        raise ValueError(f"{what} names {listed(names[names.duplicated()].unique())} more than once.")
+
+
+def check_matrix(values: Any, name: str = "X", n_rows: int | None = None) -> np.ndarray:
+    """Return a dense, finite, floating-point matrix with one row per image."""
+    try:
+        matrix = np.asarray(values.toarray() if sparse.issparse(values) else values)
+        if matrix.dtype not in (np.float32, np.float64):
+            matrix = matrix.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers only: {error}") from None
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise ValueError(f"{name} must be a matrix with at least one row; its shape is {matrix.shape}.")
+    if n_rows is not None and len(matrix) != n_rows:
+        hint = " It looks transposed: each image is a row." if matrix.shape[1] == n_rows else ""
+        raise ValueError(f"{name} has {len(matrix)} rows, but there are labels for {n_rows} images.{hint}")
+    if not np.isfinite([matrix.min(), matrix.max()]).all():
+        rows = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
+        raise ValueError(f"{name} has NaN or infinite values in rows {listed(rows)} (counting from 0).")
+    return matrix
+
+
+def check_batch(estimator: Any, X: Any) -> np.ndarray:
+    """Check images to be scored against the features that the estimator was fitted on."""
+    check_is_fitted(estimator)
+    X = check_matrix(X)
+    if X.shape[1] != estimator.n_features_in_:
+        raise ValueError(f"X has {X.shape[1]} features, but the fit had {estimator.n_features_in_}.")
+    return X
+
+
+def check_labels(Y: Any, allow_nan: bool = False) -> pd.DataFrame:
+    """Return a table of 0.0 and 1.0 with a uniquely named column per label."""
+    Y = pd.DataFrame(Y.toarray() if sparse.issparse(Y) else Y)
+    if Y.size == 0:
+        raise ValueError(f"Y needs a row per image and a column per label; its shape is {Y.shape}.")
+    check_unique(Y.columns, "Y")
+    try:
+        values = Y.to_numpy(dtype=np.float32, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Y must hold only 0 and 1: {error}") from None
+    missing = np.isnan(values)
+    if missing.any() and not allow_nan:
+        raise ValueError(
+            f"Y has NaN (not annotated) for {listed(Y.columns[missing.any(axis=0)])}. "
+            "Only ZeroShotTagger accepts that."
+        )
+    wrong = ~((values == 0) | (values == 1) | missing).all(axis=0)
+    if wrong.any():
+        raise ValueError(f"Y must hold only 0 and 1, which {listed(Y.columns[wrong])} does not.")
+    return pd.DataFrame(values, columns=Y.columns)
+
+
+def check_positive(**settings: Any) -> None:
+    """Refuse settings, or lists of them, that are not finite and above zero."""
+    for name, value in settings.items():
+        values = np.asarray(value)
+        if values.dtype.kind not in "iuf" or not values.size or not (np.isfinite(values) & (values > 0)).all():
+            raise ValueError(f"{name} must be a positive number, not {value!r}.")
