@@ -30,3 +30,8 @@ def class_accuracy(truth: Any, predicted: Any) -> float:
     """
     truth = np.asarray(truth)
     return float(pd.Series(truth == np.asarray(predicted)).groupby(pd.factorize(truth)[0]).mean().mean())
+
+
+def harmonic_mean(seen: float, unseen: float) -> float:
+    """The generalised setting's summary, which is high only when both accuracies are."""
+    return 2 * seen * unseen / (seen + unseen) if seen + unseen > 0 else 0.0

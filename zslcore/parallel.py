@@ -14,13 +14,18 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()  # finding the loaded libraries takes milliseconds, so do it once
 
 
+def one_blas_thread() -> Any:
+    """A context in which matrix products stay on one core."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
 def parallel_map(function: Callable, items: Iterable, n_jobs: int = -1) -> Iterator[Any]:
     """Yield `function(item)` in order, taking items only as workers become free.
 
     The jobs are NumPy and numba calls that release the interpreter, so threads serve and nothing
     has to start. Each gets one BLAS thread, or they would fight over the cores.
     """
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         jobs = (delayed(function)(item) for item in items)
         yield from Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
 

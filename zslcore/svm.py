@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from zslcore.metrics import average_precision
+from zslcore.numerics import centre_and_length, spd_inverse
 from zslcore.validation import check_batch, check_labels, check_matrix, check_positive, name_array
 
 SHARED_STEPS = 200
@@ -25,7 +25,9 @@ class LinearSVMs(BaseEstimator):
 
     The bias is the weight of a constant feature of 1. The margins m are 1 unless `fit` is given
     others. From a list of `C`, two-fold cross-validation picks the one with the best mAP, for all
-    labels. The objective ends within `tol` of its minimum, as a share of it.
+    labels. The objective ends within `tol` of its minimum, as a share of it. `rescale` solves
+    the problem for X centred and scaled to a typical length of 1, so that C has no units; the
+    weights come back in the units of X.
 
     Learns `classes_` (Y's column names), `coef_` (labels, d), `intercept_` (labels,), `C_` and
     `cv_scores_` (each C in increasing order, labels).
@@ -35,8 +37,9 @@ class LinearSVMs(BaseEstimator):
     array([[0.8]])
     """
 
-    def __init__(self, C: float | Sequence[float] = 1.0, tol: float = 1e-4, random_state: int = 0) -> None:
+    def __init__(self, C: float | Sequence[float] = 1.0, rescale: bool = False, tol: float = 1e-4, random_state: int = 0) -> None:
         self.C = C
+        self.rescale = rescale
         self.tol = tol
         self.random_state = random_state
 
@@ -52,11 +55,16 @@ class LinearSVMs(BaseEstimator):
             margins = check_matrix(np.c_[margins], "margins", len(X))
             if margins.shape != signs.shape:
                 raise ValueError(f"margins has shape {margins.shape}, but Y has {signs.shape}.")
+        centre, length = np.zeros(X.shape[1]), 1.0
+        if self.rescale:
+            centre, length = centre_and_length(X)
+            X = ((X - centre) / length).astype(np.float32, copy=False)
         candidates = np.unique(np.asarray(self.C, float))
         self.cv_scores_ = self._cross_validate(X, signs, margins, candidates.tolist())
         self.C_ = float(candidates[self.cv_scores_.sum(axis=1).argmax()])
         (weights,) = svm_path(X, signs, margins, [self.C_], self.tol)
-        self.coef_, self.intercept_ = weights[:, :-1], weights[:, -1]
+        self.coef_ = weights[:, :-1] / length
+        self.intercept_ = weights[:, -1] - self.coef_ @ centre
         self.classes_ = name_array(labels.columns)
         self.n_features_in_ = X.shape[1]
         return self
@@ -83,6 +91,11 @@ class LinearSVMs(BaseEstimator):
         return scores
 
 
+def tuned_svms(random_state: int = 0) -> LinearSVMs:
+    """SVMs that need no settings: rescaled features, and C chosen among five."""
+    return LinearSVMs((0.03, 0.1, 0.3, 1, 3), rescale=True, random_state=random_state)
+
+
 def linear_scores(X: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """X coef' + intercept, without copying single-precision features into double precision."""
     return X @ coef.T.astype(X.dtype) + intercept
@@ -99,7 +112,7 @@ def svm_path(
     """
     energy = float(np.einsum("ij,ij->", X, X, dtype=float)) + len(X)
     well_conditioned = max(Cs) * energy < 1e6  # then single precision is enough, and twice as fast
-    X = np.hstack([X, np.ones((len(X), 1))], dtype=np.float32 if well_conditioned else float)
+    X = np.hstack([X, np.ones((len(X), 1), X.dtype)], dtype=np.float32 if well_conditioned else float)
     gram = _smaller_gram(X)
     W = np.zeros((signs.shape[1], X.shape[1]), X.dtype)
     # A guess that sets only the speed: more images lie inside the margin for common labels and small C.
@@ -121,7 +134,9 @@ def _smaller_gram(X: np.ndarray) -> np.ndarray:
 
 def _inverse_hessian(X: np.ndarray, gram: np.ndarray, curvature: float) -> Callable:
     """Return the map G -> G (I + curvature X'X)^-1, by Woodbury's identity when images are few."""
-    inverse = linalg.inv(curvature * gram + np.eye(len(gram), dtype=X.dtype), assume_a="pos", check_finite=False)
+    if not len(X):
+        return lambda G: G
+    inverse = spd_inverse(curvature * gram + np.eye(len(gram), dtype=X.dtype))
     if len(X) < X.shape[1]:
         return lambda G: G - curvature * (G @ X.T @ inverse) @ X
     return lambda G: G @ inverse

@@ -48,8 +48,9 @@ def check_matrix(values: Any, name: str = "X", n_rows: int | None = None) -> np.
     if n_rows is not None and len(matrix) != n_rows:
         hint = " It looks transposed: each image is a row." if matrix.shape[1] == n_rows else ""
         raise ValueError(f"{name} has {len(matrix)} rows, but there are labels for {n_rows} images.{hint}")
-    if not np.isfinite([matrix.min(), matrix.max()]).all():
-        rows = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
+    with np.errstate(invalid="ignore"):  # only NaN and infinity survive multiplying by zero
+        rows = np.flatnonzero(matrix @ np.zeros(matrix.shape[1], matrix.dtype))
+    if len(rows):
         raise ValueError(f"{name} has NaN or infinite values in rows {listed(rows)} (counting from 0).")
     return matrix
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from zslcore.features.images import ImageLike, check_images, listing_broken, map_images, read_image
 from zslcore.features.sift import LENGTH, dense_sift
+from zslcore.numerics import power_normalise
 from zslcore.validation import check_positive
 
 VOCABULARY_IMAGES = 1000
@@ -125,5 +126,4 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         by_mean = (first - mass * mean) / np.sqrt(variance * weight)
         by_variance = ((second - 2 * mean * first + mass * mean**2) / variance - mass) / np.sqrt(2 * weight)
         gradient = np.concatenate([by_mean.ravel(), by_variance.ravel()])
-        rooted = np.sign(gradient) * np.sqrt(np.abs(gradient))
-        return (rooted / np.linalg.norm(rooted)).astype(np.float32)
+        return power_normalise(gradient[None])[0]

@@ -1,0 +1,41 @@
+"""From a data set's name or path to arrays that the protocols can use."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zslcore.datasets.catalogue import read
+from zslcore.datasets.dataset import Dataset
+from zslcore.features.cache import cached_transform, fit_once, make_encoder
+from zslcore.features.images import listing_broken
+
+
+def load(
+    dataset: str | Path = "scenes", task: str = "tagging", features: str = "fisher", seed: int = 0,
+    split: str | None = None, new_vocabulary: bool = False,
+) -> Any:  # fmt: skip
+    """Read a data set for "tagging" or "recognition", with its features in `X`, through the cache.
+
+    A data set that comes as ready features keeps them, whatever `features` says.
+    """
+    data = read(dataset, task, seed, split)
+    if not data.images:
+        return data
+    with listing_broken(data.images):
+        X = cached_transform(encoder_for(data, features, seed, new_vocabulary), data.images)
+    return replace(data, X=X, features=features)
+
+
+def encoder_for(data: Dataset, features: str, seed: int = 0, new_vocabulary: bool = False) -> Any:
+    """The data set's encoder, whose vocabulary has met training images only.
+
+    A user's data keeps its vocabulary as images are added, for as long as its training classes stay.
+    """
+    if data.origin is None:
+        owner = [data.fingerprint, np.flatnonzero(data.train).tolist()]
+    else:
+        owner = [str(data.origin), *(sorted(set(map(str, data.y[~data.train]))) if hasattr(data, "y") else [])]
+    training = [image for image, train in zip(data.images, data.train, strict=True) if train]
+    return fit_once(make_encoder(features, seed), training, repr(owner), new_vocabulary)

@@ -1,0 +1,171 @@
+"""COSTA's protocol: mAP on the test images, over labels that take turns at being unseen."""
+
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from zslcore.datasets.dataset import TaggingData
+from zslcore.experiments.rows import result_rows
+from zslcore.metrics import average_precision
+from zslcore.svm import LinearSVMs, tuned_svms
+from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.tagging.costa import COSTA
+from zslcore.tagging.tagger import ZeroShotTagger
+
+COSTA_VARIANTS = {
+    "Attributes (binary)": COSTA("binary", negatives=False, regression=False),
+    "Normalized": COSTA("normalized", negatives=False, regression=False),
+    "Square root": COSTA("sqrt", negatives=False, regression=False),
+    "Dice": COSTA(negatives=False, regression=False),
+    "P&N Dice": COSTA(regression=False),
+    "Reg P&N Dice (shared)": COSTA(regression="shared"),
+    "Reg P&N Dice": COSTA(),
+}
+GROUPS = {"ZS75": 4, "ZS50": 2}
+
+
+class TaggingProtocol:
+    """Runs methods on one data set, fitting the known labels' SVMs once for all of them.
+
+    The counts are the training images' unless others are given. `condition` names them in the results.
+    """
+
+    def __init__(
+        self, data: TaggingData, seed: int = 0, partitions: int = 3, counts: Cooccurrence | None = None,
+        condition: str = "ground truth",
+    ) -> None:  # fmt: skip
+        self.data, self.seed, self.partitions, self.condition = data, seed, partitions, condition
+        # The paper's methods have no notion of "not annotated", so for training it counts as absent.
+        self.Y, self.Y_test = data.labels[data.train].fillna(0), data.labels[~data.train]
+        self.X, self.X_test = data.X[data.train], data.X[~data.train]
+        self.counts = Cooccurrence.from_labels(self.Y) if counts is None else counts
+        self._svms: dict[Any, LinearSVMs] = {}
+
+    def with_counts(self, counts: Cooccurrence, condition: str) -> "TaggingProtocol":
+        """The same images and SVMs, with counts from another source."""
+        other = TaggingProtocol(self.data, self.seed, self.partitions, counts, condition)
+        other._svms = self._svms
+        return other
+
+    def counted_elsewhere(self) -> "TaggingProtocol":
+        """Train on half of the training images, and count in the other half."""
+        kept = ~self.data.train | (np.random.default_rng(self.seed).random(len(self.data.train)) < 0.5)
+        counts = Cooccurrence.from_labels(self.data.labels[~kept].fillna(0))
+        data = replace(self.data, X=self.data.X[kept], labels=self.data.labels[kept], train=self.data.train[kept])
+        vars(data)["fingerprint"] = self.data.fingerprint
+        return TaggingProtocol(data, self.seed, self.partitions, counts, "other images")
+
+    def folds(self, split: str) -> list[list]:
+        """The groups of labels that are unseen together. Each partition has every label in one group."""
+        labels = sorted(self.Y.columns, key=str)
+        if split == "L1O":
+            return [[label] for label in labels]
+        if split not in GROUPS:
+            raise ValueError(f"split must be L1O, ZS75 or ZS50, not {split!r}.")
+        orders = [np.random.default_rng([self.seed, p]).permutation(len(labels)) for p in range(self.partitions)]
+        groups = (order[g :: GROUPS[split]] for order in orders for g in range(GROUPS[split]))
+        return [[labels[i] for i in group] for group in groups if len(group)]
+
+    def features(self, unseen: list) -> tuple[np.ndarray, np.ndarray]:
+        """Training and test features, less any that are detectors of the unseen labels."""
+        kept = ~self.Y.columns.isin(unseen) if self.data.detectors else slice(None)
+        return self.X[:, kept], self.X_test[:, kept]
+
+    def svms(self, unseen: list) -> LinearSVMs:
+        """Every label's SVM, with C chosen by the cross-validation scores of the known labels alone."""
+        key, X = tuple(unseen) if self.data.detectors else (), self.features(unseen)[0]
+        if key not in self._svms:
+            self._svms[key] = tuned = tuned_svms(self.seed).fit(X, self.Y)
+            self._svms[key, tuned.C_] = tuned
+        tuned = self._svms[key]
+        C = float(np.unique(tuned.C)[tuned.cv_scores_[:, ~self.Y.columns.isin(unseen)].sum(axis=1).argmax()])
+        if (key, C) not in self._svms:
+            self._svms[key, C] = clone(tuned).set_params(C=C).fit(X, self.Y)
+        return self._svms[key, C]
+
+    def counts_for(self, unseen: list) -> Cooccurrence:
+        """What a method is told about these labels."""
+        return self.counts
+
+    def fit(self, method: Any, unseen: list) -> Any:
+        """Fit a copy of a zero-shot method that sees these labels only in the counts."""
+        method = clone(method)
+        if isinstance(method, COSTA) and method.svm is None:
+            method.set_params(svm=FrozenEstimator(self.svms(unseen)))
+        with warnings.catch_warnings():  # unmentioned labels were reported when the counts were made
+            warnings.filterwarnings("ignore", "Not scored")
+            return method.fit(self.features(unseen)[0], self.Y.drop(columns=unseen), self.counts_for(unseen))
+
+    def evaluate(self, methods: Mapping[str, Any], splits: Iterable[str] = ("L1O", "ZS75", "ZS50")) -> pd.DataFrame:
+        """Each method's mAP and per-label AP. Labels that the counts never mention are left out."""
+        # With detectors for features, L1O would need a set of SVMs for each label.
+        possible = [split for split in splits if not (split == "L1O" and self.data.detectors)]
+        return pd.concat([self.evaluate_folds(methods, s, self.folds(s)) for s in possible], ignore_index=True)
+
+    def evaluate_folds(self, methods: Mapping[str, Any], split: str, folds: list[list]) -> pd.DataFrame:
+        """`evaluate` for any groups of unseen labels, which the results call `split`."""
+        folds = [fold for fold in folds if not set(fold) <= set(self.counts.unmentioned)]
+        results = [self._rows(name, split, ((self.fit(m, fold), fold) for fold in folds)) for name, m in methods.items()]
+        return pd.concat(results, ignore_index=True)
+
+    def supervised(self, kernel_ridge: bool = False) -> pd.DataFrame:
+        """SUB, the ceiling: SVMs, and the tagger's learner if asked, trained on the true labels.
+
+        Where features are detectors, it too goes without those of each ZS75 fold's labels.
+        """
+        names = ["Supervised SVM", "Supervised kernel ridge"][: 1 + kernel_ridge]
+
+        def fit(name: str, fold: list) -> Any:
+            if name == "Supervised SVM":
+                return self.svms(fold if self.data.detectors else [])
+            return ZeroShotTagger(include_known=True).fit(self.features(fold)[0], self.Y)
+
+        folds = self.folds("ZS75") if self.data.detectors else [list(self.Y.columns)]
+        return pd.concat([self._rows(n, "SUB", ((fit(n, fold), fold) for fold in folds)) for n in names], ignore_index=True)
+
+    def _rows(self, name: str, split: str, fitted: Iterator[tuple[Any, list]]) -> pd.DataFrame:
+        start, labels, precisions = time.perf_counter(), [], []
+        for model, fold in fitted:
+            scored = pd.Index(model.classes_).isin(fold)
+            scores = model.decision_function(self.features(fold)[1])[:, scored]
+            labels += list(model.classes_[scored])
+            precisions += list(average_precision(self.Y_test[model.classes_[scored]], scores))
+        by_label = pd.Series(precisions, labels).groupby(level=0).mean().dropna()
+        records = [{"metric": "mAP", "value": by_label.mean(), "seconds": time.perf_counter() - start}]
+        records += [{"metric": "AP", "item": str(label), "value": value} for label, value in by_label.items()]
+        return result_rows(self.data, records, method=name, split=split, condition=self.condition, seed=self.seed)
+
+
+class DescribedProtocol(TaggingProtocol):
+    """Unseen labels are known only by a line such as "stove, cupboard, not sky".
+
+    The lines are `written`, which then form the only fold. Otherwise they are made up as a
+    well-informed user would: the known labels that go most, and least, with it in the training images.
+    """
+
+    def __init__(
+        self, data: TaggingData, seed: int = 0, partitions: int = 3, n_for: int = 3, n_against: int = 1,
+        written: Mapping[str, str] | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(data, seed, partitions, condition="written lines" if written else "derived lines")
+        self.n_for, self.n_against, self.written = n_for, n_against, written
+        self.correlation = self.Y.corr().fillna(0)
+
+    def folds(self, split: str) -> list[list]:
+        return [list(self.written)] if self.written else super().folds(split)
+
+    def counts_for(self, unseen: list) -> Cooccurrence:
+        def describe(label: str) -> list[str]:
+            ranked = self.correlation[label].drop(unseen).sort_values(ascending=False, kind="stable").index
+            against = ranked[self.n_for :][::-1][: self.n_against]
+            return [*ranked[: self.n_for], *(f"not {name}" for name in against)]
+
+        lines = self.written or {label: describe(label) for label in unseen}
+        return Cooccurrence.from_descriptions(lines, self.Y.drop(columns=unseen))

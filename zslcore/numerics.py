@@ -1,0 +1,77 @@
+"""Small numerical steps that several methods share."""
+
+from contextlib import nullcontext
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import expit
+
+from zslcore.parallel import one_blas_thread
+
+
+def unit_rows(X: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1, in single precision. Zero rows stay zero."""
+    length = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=float))[:, None]
+    return np.divide(X, np.where(length > 0, length, 1), out=np.empty(X.shape, np.float32), casting="same_kind")
+
+
+def centre_and_length(X: np.ndarray) -> tuple[np.ndarray, float]:
+    """The rows' mean, and their root-mean-square distance from it (1 if they are all the same)."""
+    centre = X.mean(axis=0, dtype=float).astype(X.dtype)
+    blocks = (block - centre for block in np.array_split(X, X.size // 1_000_000 + 1))
+    return centre, (sum(float(np.einsum("ij,ij->", b, b, dtype=float)) for b in blocks) / len(X)) ** 0.5 or 1.0
+
+
+def signed_root(X: np.ndarray) -> np.ndarray:
+    """The square root with the sign kept, which stops a few large values from ruling."""
+    root = np.abs(X)
+    return np.copysign(np.sqrt(root, out=root), X, out=root)
+
+
+def power_normalise(X: np.ndarray) -> np.ndarray:
+    """The signed square root, and then unit length."""
+    return unit_rows(signed_root(X))
+
+
+def group_sums(X: np.ndarray, groups: np.ndarray, n_groups: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """The weighted sum of each group's rows: (n_groups, d)."""
+    weights = np.ones(len(X), X.dtype) if weights is None else weights.astype(X.dtype)
+    return sparse.csc_array((weights, groups, np.arange(len(X) + 1)), (n_groups, len(X))) @ X
+
+
+def top_directions(gram: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """Orthonormal columns close to the top k eigenvectors of a symmetric matrix, by subspace iteration."""
+    if k >= len(gram):
+        return np.eye(len(gram), dtype=gram.dtype)
+    basis = np.random.default_rng(seed).standard_normal((len(gram), k)).astype(gram.dtype)
+    for _ in range(4):
+        product = gram @ basis
+        with one_blas_thread():
+            basis = linalg.qr(product, mode="economic", check_finite=False)[0]
+    return basis
+
+
+def spd_inverse(matrix: np.ndarray) -> np.ndarray:
+    """The inverse of a symmetric positive definite matrix."""
+    # NumPy and SciPy each keep their own BLAS threads, which stall each other on small jobs.
+    with one_blas_thread() if len(matrix) < 2500 else nullcontext():
+        factor, _ = linalg.cho_factor(matrix, lower=True, check_finite=False)
+        lower = np.tril(linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)[0])
+    return lower + np.tril(lower, -1).T
+
+
+def fit_sigmoids(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Platt scaling: for each column, the slope and bias with which expit(slope * score + bias) fits best."""
+    n, centre, spread = len(scores), scores.mean(axis=0), scores.std(axis=0) + 1e-12
+    z, targets = (scores - centre) / spread, (targets * n + 0.5) / (n + 1)
+    slope, bias = np.zeros(z.shape[1]), np.log(targets.mean(axis=0) / (1 - targets.mean(axis=0)))
+    for _ in range(25):  # Newton steps, kept short so that none overshoots
+        p = expit(slope * z + bias)
+        weight, error = p * (1 - p), targets - p
+        zz, z1, ones = (weight * z * z).sum(0) + 1e-3, (weight * z).sum(0), weight.sum(0) + 1e-3
+        by_slope, by_bias = (error * z).sum(0), error.sum(0)
+        step = np.array([ones * by_slope - z1 * by_bias, zz * by_bias - z1 * by_slope]) / (zz * ones - z1**2)
+        slope, bias = [slope, bias] + step / np.maximum(1, np.abs(step[0]))
+        if np.abs(step).max() < 1e-4:
+            break
+    return slope / spread, bias - slope * centre / spread

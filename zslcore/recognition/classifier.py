@@ -1,0 +1,148 @@
+"""The recommended method for one class an image."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+
+from zslcore.metrics import class_accuracy, harmonic_mean
+from zslcore.numerics import power_normalise
+from zslcore.recognition.mixture import BELIEFS, N_NEIGHBOURS, TEMPERATURE, Mixture, remaining_doubt
+from zslcore.recognition.prototypes import Prototypes, log_likelihood
+from zslcore.recognition.task import Task
+from zslcore.validation import check_batch, listed, name_array
+
+CALIBRATION_IMAGES = 6000  # of a rehearsal's held-out images, at most this many are scored
+
+
+class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
+    """Predict each unseen class's mean from its attributes, then let the batch correct the means.
+
+    1. Whiten the features by the seen classes' within-class scatter.
+    2. Regress class means on attributes, and discount the directions in which left-out classes err.
+    3. With `transductive`, run EM on the batch, with the means anchored to their predictions. Whether
+       the classes are of even size, uneven, or mostly absent is inferred from the batch.
+    4. Calibrate the confidence, and the seen classes' handicap, on held-out seen classes.
+
+    With `generalized`, the batch may hold seen classes too, and `classes_` lists them after the unseen
+    ones. The other settings switch ingredients off for study: `whiten`, `discount`, `n_neighbors`, and
+    `class_sizes`, which replaces the inference by "even", "uneven" or "few".
+
+    >>> attributes = pd.DataFrame([[1, 0], [0, 1], [9, 1], [1, 9]], ["horse", "tiger", "mule", "lynx"])
+    >>> X, y = [[1, 0], [1, 0.1], [0, 1], [0.1, 1]], ["horse", "horse", "tiger", "tiger"]
+    >>> ZeroShotClassifier().fit(X, y, attributes).predict([[0.2, 0.9], [0.8, 0.1]]).tolist()
+    ['lynx', 'mule']
+    """
+
+    def __init__(
+        self,
+        transductive: bool = True,
+        generalized: bool = False,
+        whiten: bool = True,
+        discount: bool = True,
+        n_neighbors: int = N_NEIGHBOURS,
+        class_sizes: str = "infer",
+        random_state: int = 0,
+    ) -> None:
+        self.transductive = transductive
+        self.generalized = generalized
+        self.whiten = whiten
+        self.discount = discount
+        self.n_neighbors = n_neighbors
+        self.class_sizes = class_sizes
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, attributes: Any) -> Self:
+        """Fit on images X (n, d) of classes y. The unseen classes are the other rows of `attributes`."""
+        if self.class_sizes not in ("infer", *BELIEFS):
+            raise ValueError(f"class_sizes must be one of {listed(['infer', *BELIEFS])}, not {self.class_sizes!r}.")
+        task = Task.checked(X, y, attributes)
+        task = replace(task, X=power_normalise(task.X))
+        self._learn(task)
+        self._calibrate(task)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """When transductive, takes the whole batch, and each image's scores depend on the others.
+
+        Returns log probabilities (n, classes).
+        """
+        views, weights = self._views(power_normalise(check_batch(self, X)))
+        views = (views - self.handicaps_[:, None, None] * (self.n_examples_ > 0)) / self.temperatures_[:, None, None]
+        return log_softmax(np.tensordot(weights, views, 1), axis=1)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """When transductive, takes the whole batch, and each image's probabilities depend on the others."""
+        return softmax(self.decision_function(X), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """When transductive, takes the whole batch, and each image's class depends on the others."""
+        best = self.decision_function(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _learn(self, task: Task) -> Self:
+        self.prototypes_ = found = Prototypes.learn(task, self.whiten, self.random_state)
+        n_seen = len(task.seen) if self.generalized else 0
+        self.classes_ = name_array([*task.unseen_names, *task.seen_names[:n_seen]])
+        self.means_ = np.vstack([found.unseen, found.seen[:n_seen]])
+        self.n_examples_ = np.append(np.zeros(len(task.unseen)), np.bincount(task.codes)[:n_seen])
+        self.n_features_in_ = task.X.shape[1]
+        return self
+
+    def _views(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of each image alone and adapted to the batch, (2, n, classes), and the trust in each."""
+        points, found, K = self.prototypes_.embed(X), self.prototypes_, len(self.classes_)
+        doubt = found.doubt if self.discount else np.full_like(found.doubt, found.doubt.mean())
+        alone = log_likelihood(points, self.means_, remaining_doubt(doubt, self.n_examples_[:, None])) / TEMPERATURE
+        if not self.transductive or len(X) == 1:
+            return np.array([alone, alone]), np.array([1.0, 0.0])
+        kinship = linalg.block_diag(found.kinship, np.zeros((K - len(found.unseen),) * 2))
+        mixture = Mixture(points, self.means_, doubt, kinship, self.n_examples_, self.n_neighbors)
+        adapted = mixture.infer()[1] if self.class_sizes == "infer" else mixture.scores(self.class_sizes)
+        # Keeping a quarter of the lone score protects a rare class beside a large one.
+        trust = len(X) / (len(X) + K)  # a batch with few images to a class says little
+        return np.array([alone, (alone + 3 * adapted) / 4]), np.array([1 - trust, trust])
+
+    def _calibrate(self, task: Task) -> None:
+        """For both views, find the seen classes' handicap and then the temperature, by rehearsal."""
+        trials = []
+        for rehearsal, X, names in task.rehearsals(None, self.random_state):
+            if self.generalized:  # every fifth image of each class that stays seen joins the batch
+                test = pd.Series(rehearsal.codes).groupby(rehearsal.codes).cumcount().to_numpy() % 5 == 1
+                X, names = np.vstack([X, rehearsal.X[test]]), [*names, *rehearsal.seen_names[rehearsal.codes[test]]]
+                rehearsal = replace(rehearsal, X=rehearsal.X[~test], codes=rehearsal.codes[~test])
+            trial, some = clone(self)._learn(rehearsal), slice(None, None, len(X) // CALIBRATION_IMAGES + 1)
+            truth = pd.Index(trial.classes_).get_indexer(pd.Index(names)[some])
+            trials.append((trial._views(X[some])[0], truth, trial.n_examples_ > 0))
+        self.handicaps_, self.temperatures_ = np.zeros(2), np.ones(2)
+        for view in (0, 1) if trials else ():
+            scored = [(views[view], truth, seen) for views, truth, seen in trials]
+            if self.generalized:
+                self.handicaps_[view] = _best_handicap(scored)
+            self.temperatures_[view] = _best_temperature([(s - self.handicaps_[view] * seen, t) for s, t, seen in scored])
+
+
+def _best_handicap(trials: list) -> float:
+    """What to take off the seen classes' scores for the best harmonic mean (Chao et al.'s calibrated stacking)."""
+
+    def quality(handicap: float, scores: np.ndarray, truth: np.ndarray, seen: np.ndarray) -> float:
+        predicted = (scores - handicap * seen).argmax(axis=1)
+        return harmonic_mean(*(class_accuracy(truth[rows], predicted[rows]) for rows in (seen[truth], ~seen[truth])))
+
+    leads = np.concatenate([s[:, seen].max(axis=1) - s[:, ~seen].max(axis=1) for s, _, seen in trials])
+    return max(np.quantile(leads, np.linspace(0.05, 0.95, 37)), key=lambda h: sum(quality(h, *t) for t in trials))
+
+
+def _best_temperature(trials: list) -> float:
+    """The temperature at which the top class's probability best predicts that it is right (Brier's score)."""
+
+    def loss(log_temperature: float) -> float:
+        errors = [softmax(s / np.exp(log_temperature), axis=1).max(axis=1) - (s.argmax(axis=1) == t) for s, t in trials]
+        return float(np.square(np.concatenate(errors)).mean())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-2, 6), options={"xatol": 0.01}).x))

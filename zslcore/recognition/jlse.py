@@ -1,0 +1,72 @@
+"""Joint latent similarity embedding (Zhang and Saligrama, CVPR 2016)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zslcore.numerics import top_directions
+from zslcore.recognition.base import BaseLearner
+from zslcore.recognition.simplex import convex_weights
+from zslcore.recognition.task import Task
+from zslcore.svm import LinearSVMs
+
+CODE_RIDGE = 0.01
+SUPERVISION = 0.01  # how hard the match loss pulls on the training images' codes
+
+
+class JLSE(BaseLearner):
+    """Code both sides with dictionaries, and learn whether two codes match:
+
+        attributes ~ B z_s (z_s on the simplex),   x ~ D z_t (atoms of norm <= 1),   S = z_s' W z_t
+
+    B starts from the seen attribute rows and D from the features' top `n_atoms` eigenvectors. Then the
+    codes, the dictionaries and W take turns. The embedding is W z_t.
+
+    A reimplementation from a summary, without the authors' code. Its differences: the hinge is squared;
+    the penalty is on each seen class's z_s' W, so that `LinearSVMs` fits it; the match loss moves the
+    image codes but not the class codes; and test codes are not re-estimated for each candidate class.
+    """
+
+    _tuned = ("C", "ridge")
+
+    def __init__(
+        self,
+        C: float | Sequence[float] = (0.1, 1),
+        ridge: float | Sequence[float] = (0.03, 0.3),
+        n_atoms: int = 512,
+        n_iter: int = 2,
+        n_validation_classes: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.C = C
+        self.ridge = ridge
+        self.n_atoms = n_atoms
+        self.n_iter = n_iter
+        self.n_validation_classes = n_validation_classes
+        self.random_state = random_state
+
+    def _learn(self, task: Task, C: float, ridge: float) -> None:
+        X, match = task.X, np.where(task.one_hot, 1, -1).astype(np.float32)
+        B = task.seen
+        D = top_directions(task.gram, min(self.n_atoms, len(X)), self.random_state).T
+        for step in range(self.n_iter + 1):
+            coder = np.linalg.inv(D @ D.T + CODE_RIDGE * np.eye(len(D))).astype(np.float32)
+            z_s, z_t = convex_weights(task.seen, B, ridge), X @ D.T @ coder
+            svm = LinearSVMs(C, tol=1e-3).fit(z_t, task.one_hot)
+            if step < self.n_iter:
+                slack = np.maximum(1 - match * svm.decision_function(z_t), 0)
+                z_t += SUPERVISION * (match * slack) @ svm.coef_ @ coder
+                D = _least_squares(z_t, X, CODE_RIDGE)
+                D /= np.maximum(1, np.linalg.norm(D, axis=1, keepdims=True))
+                B = _least_squares(z_s, task.seen, CODE_RIDGE)
+        W = _least_squares(z_s, np.c_[svm.coef_, svm.intercept_], CODE_RIDGE)
+        self.weights_, self.bias_ = W[:, :-1] @ coder @ D, W[:, -1]
+        self.class_vectors_ = convex_weights(task.unseen, B, ridge)
+
+    def _embed(self, X: np.ndarray) -> np.ndarray:
+        return X @ self.weights_.T + self.bias_
+
+
+def _least_squares(codes: np.ndarray, targets: np.ndarray, ridge: float) -> np.ndarray:
+    normal = codes.T @ codes + ridge * np.eye(codes.shape[1])
+    return np.linalg.solve(normal, codes.T @ targets).astype(np.float32)

@@ -1,0 +1,125 @@
+"""Move the predicted class means onto the batch: EM on a mixture that is anchored to the predictions.
+
+The constants were chosen on held-out seen classes (docs/methods.md).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.neighbors import NearestNeighbors
+
+from zslcore.recognition.prototypes import log_likelihood
+
+N_DIMENSIONS = 200
+N_STEPS = 10
+N_FOLDS = 4
+N_NEIGHBOURS = 6
+NEIGHBOUR_PULL = 7.0
+IMAGE_WEIGHT = 0.1  # real classes are not Gaussian, so an image counts for a tenth of what theory says
+TEMPERATURE = 2.5
+FEW_SURVIVE = 0.42  # when a smaller share of the classes outlives the "few" run, most were absent
+EVEN_SIZES = 0.085  # the sizes' squared coefficient of variation, beyond chance, that errors alone cause
+
+
+class Belief(NamedTuple):
+    """What EM assumes about the class sizes."""
+
+    freedom: float  # scales how far the means may move
+    occam: float  # the reward for a class whose mean many images have pinned down
+    growth: float  # during EM, a class's prior is its size to this power
+    verdict: float  # the same power in the final scores: below zero it protects small classes
+
+
+BELIEFS = {"even": Belief(1, 0, 0, 0), "uneven": Belief(1, 0.5, 0, -1), "few": Belief(0.5, 1, 2, 4)}
+
+
+class Mixture:
+    """A batch of `points`, and the prior on the class means: `anchors`, give or take `doubt` on each axis.
+
+    `kinship` is the covariance between the classes' errors. `n_examples` is each class's number of
+    training images: 0 for an unseen class.
+    """
+
+    def __init__(
+        self, points: np.ndarray, anchors: np.ndarray, doubt: np.ndarray, kinship: np.ndarray,
+        n_examples: np.ndarray, n_neighbors: int = N_NEIGHBOURS,
+    ) -> None:  # fmt: skip
+        n, self.kinship, self.n_examples = len(points), kinship, n_examples[:, None]
+        # Keep the directions in which the means are in doubt or the batch varies.
+        centred = points - points.mean(axis=0)
+        kept = np.linalg.eigh(np.diag(doubt) + centred.T @ centred / (n + 100))[1][:, -N_DIMENSIONS:]
+        self.doubt, turn = np.linalg.eigh(kept.T * doubt @ kept)
+        points, self.anchors = ((a - anchors.mean(axis=0)) @ (kept @ turn) for a in (points, anchors))
+        length = np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
+        self.points = points * (length.mean() / length)
+        k = min(n_neighbors, n // (2 * len(anchors)))  # in a thin batch, neighbours are of other classes
+        graph = NearestNeighbors(n_neighbors=k).fit(self.points).kneighbors_graph() if k else sparse.csr_array((n, n))
+        self.neighbours = ((graph + graph.T) / (2 * N_NEIGHBOURS)).astype(np.float32)
+        order = np.argsort(self.points[:, -1])  # folds follow the images' places, not their order
+        self.folds = [order[start::N_FOLDS] for start in range(min(N_FOLDS, n))]
+
+    def infer(self) -> tuple[str, np.ndarray]:
+        """Judge from the batch which belief suits it, and return that belief with its scores."""
+        n, K = len(self.points), len(self.anchors)
+        scores = self.scores("few")
+        present_by_chance = K * (1 - (1 - 1 / K) ** n)
+        if len(np.unique(scores.argmax(axis=1))) < max(FEW_SURVIVE * present_by_chance, 1.5):
+            return "few", scores
+        scores = self.scores("uneven")
+        sizes = np.bincount(scores.argmax(axis=1), minlength=K)
+        if (sizes.var() - sizes.mean()) / sizes.mean() ** 2 > EVEN_SIZES:
+            return "uneven", scores
+        return "even", self.scores("even")
+
+    def scores(self, belief: str) -> np.ndarray:
+        """Run EM under one of the `BELIEFS`, and return log scores (n, classes)."""
+        freedom, occam, growth, verdict = BELIEFS[belief]
+        n, K = len(self.points), len(self.anchors)
+        doubt = freedom * self.doubt
+        if belief == "even":  # then the batch's spread is that of the classes, and the means may follow it
+            doubt = doubt + 0.02 * self.points.var(axis=0)
+        doubt = remaining_doubt(doubt, self.n_examples)
+        shares, scores, bias = np.zeros((n, K), np.float32), np.zeros((n, K), np.float32), np.zeros(K, np.float32)
+        sizes = np.zeros((len(self.folds), K, 1), np.float32)
+        sums = np.zeros((len(self.folds), *self.anchors.shape), np.float32)
+        for _ in range(N_STEPS):
+            anchors = self._corrected_anchors(sizes.sum(axis=0), sums.sum(axis=0))
+            agreement = NEIGHBOUR_PULL * (self.neighbours @ shares)
+            for f, rows in enumerate(self.folds):
+                # Each fold is scored by means made from the others, so no image confirms itself.
+                sizes[f], sums[f] = 0, 0
+                size = sizes.sum(axis=0)
+                left = remaining_doubt(doubt, size)
+                means = anchors + IMAGE_WEIGHT * left * (sums.sum(axis=0) - size * anchors)
+                sharpness = np.log((1 + doubt) / (1 + left)).sum(axis=1) / 2
+                fit = log_likelihood(self.points[rows], means, left) + occam * sharpness
+                scores[rows] = fit / TEMPERATURE + agreement[rows]
+                shares[rows] = softmax(scores[rows] + bias + growth * np.log(size[:, 0] + 3), axis=1)
+                sizes[f, :, 0], sums[f] = shares[rows].sum(axis=0), shares[rows].T @ self.points[rows]
+            if belief == "even":
+                bias = _even_out(scores, bias, strength=n / (n + 2 * K))
+        return scores + bias + verdict * np.log(shares.sum(axis=0) + 3)
+
+    def _corrected_anchors(self, sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """Classes with like attributes err alike, so correct each anchor by how far the others moved."""
+        sizes = sizes + 1e-6
+        moved = sums / sizes - self.anchors
+        inverse = np.linalg.inv(self.kinship + np.diag(0.15 + 8 / sizes[:, 0]))
+        return (self.anchors + moved - inverse @ moved / inverse.diagonal()[:, None]).astype(np.float32)
+
+
+def remaining_doubt(doubt: np.ndarray, n_images: np.ndarray) -> np.ndarray:
+    """The variance left in each class's mean once it has been seen in `n_images` (classes, 1)."""
+    return (doubt / (1 + IMAGE_WEIGHT * n_images * doubt)).astype(np.float32)
+
+
+def _even_out(scores: np.ndarray, bias: np.ndarray, strength: float) -> np.ndarray:
+    """Sinkhorn's steps: the class biases that bring the sizes towards equal, fully at strength 1."""
+    shares, factor = softmax(scores + bias, axis=1), np.ones_like(bias)
+    for _ in range(10):
+        sizes = (1 / (shares @ factor + 1e-30)) @ shares + 1e-3
+        factor = (len(scores) / len(bias) / sizes) ** strength * np.exp((strength - 1) * bias)
+    bias = bias + np.log(factor)
+    return bias - bias.mean()

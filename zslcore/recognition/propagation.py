@@ -1,0 +1,52 @@
+"""Linear neighbourhood propagation (Wang and Zhang, TKDE 2008), SP-ZSR's transductive rival."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from zslcore.recognition.adapter import BatchAdapter
+from zslcore.recognition.simplex import convex_weights
+
+
+class NeighborhoodPropagation(BatchAdapter):
+    """Rebuild each test image as a convex mix W of its neighbours, and spread the scores along it:
+
+        F = alpha W F + (1 - alpha) S
+
+    Neighbours are found in the embedding of `base`; None is `BLZSL`. A list of `alpha` is chosen
+    among on held-out seen classes.
+    """
+
+    _tuned = ("alpha",)
+
+    def __init__(
+        self,
+        base: Any = None,
+        n_neighbors: int = 10,
+        alpha: float | Sequence[float] = (0.5, 0.8, 0.95),
+        n_validation_classes: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.base = base
+        self.n_neighbors = n_neighbors
+        self.alpha = alpha
+        self.n_validation_classes = n_validation_classes
+        self.random_state = random_state
+
+    def _adapt(self, similarity: np.ndarray, embedding: np.ndarray, alpha: float) -> np.ndarray:
+        if not 0 < alpha < 1:
+            raise ValueError(f"alpha must lie between 0 and 1, not {alpha}.")
+        n, k = len(embedding), min(self.n_neighbors, len(embedding) - 1)
+        if k == 0:
+            return similarity
+        points = embedding / (np.sqrt(embedding.var(axis=0).sum()) or 1)
+        neighbours = NearestNeighbors(n_neighbors=k).fit(points).kneighbors(return_distance=False)
+        weights = [convex_weights(points[[i]], points[near], 1e-3) for i, near in enumerate(neighbours)]
+        W = sparse.csr_array((np.ravel(weights), neighbours.ravel(), k * np.arange(n + 1)), (n, n))
+        spread = similarity
+        for _ in range(int(np.log(1e-4) / np.log(alpha)) + 1):  # the error shrinks by alpha each time
+            spread = alpha * (W @ spread) + (1 - alpha) * similarity
+        return spread

@@ -1,0 +1,155 @@
+"""How often labels appear together: all that a tagger is told about an unseen label."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from zslcore.tagging.descriptions import imagined_labels
+from zslcore.tagging.mentions import LabelFinder
+from zslcore.validation import check_labels, check_unique, listed, name_array, sorted_names
+
+
+class Cooccurrence:
+    """`pairs[i, j]` of `total` images have both `labels[i]` and `labels[j]`; the diagonal counts each alone.
+
+    >>> counts = Cooccurrence.from_labels(pd.DataFrame({"sink": [1, 1, 0], "stove": [1, 0, 0]}))
+    >>> counts.to_frame()
+           sink  stove
+    sink    2.0    1.0
+    stove   1.0    1.0
+    """
+
+    def __init__(self, labels: Iterable, pairs: Any, total: float) -> None:
+        self.labels = name_array(labels)
+        self.pairs = np.asarray(pairs, float)
+        self.total = float(total)
+        check_unique(pd.Index(self.labels), "The table of counts")
+        if self.pairs.shape != (len(self.labels),) * 2:
+            raise ValueError(f"{len(self.labels)} labels need a square table of counts, not {self.pairs.shape}.")
+        wrong = np.argwhere(~(np.isfinite(self.pairs) & (self.pairs >= 0)))
+        if len(wrong):
+            raise ValueError(f"The count for {listed(self.labels[wrong[0]])} is missing or negative.")
+        if not self.total >= self.singles.max(initial=0):
+            raise ValueError(f"The total, {total}, is less than a single label's count.")
+
+    def __repr__(self) -> str:
+        return f"<Cooccurrence of {len(self.labels)} labels in {self.total:,.0f} images>"
+
+    @property
+    def singles(self) -> np.ndarray:
+        """The number of images with each label."""
+        return self.pairs.diagonal()
+
+    @property
+    def unmentioned(self) -> list:
+        """The labels that the source never mentions."""
+        return self.labels[self.singles == 0].tolist()
+
+    def to_frame(self) -> pd.DataFrame:
+        """The counts with their labels' names."""
+        return pd.DataFrame(self.pairs, self.labels, self.labels)
+
+    def select(self, labels: Iterable) -> Self:
+        """The counts of these labels, in this order."""
+        labels = name_array(labels)
+        where = pd.Index(self.labels).get_indexer(labels)
+        if (where < 0).any():
+            raise ValueError(f"The counts lack {listed(labels[where < 0])}. Labels are matched by exact name.")
+        return type(self)(labels, self.pairs[where][:, where], self.total)
+
+    @classmethod
+    def from_labels(cls, table: Any) -> Self:
+        """Count in a 0/1 table with a row per image. Never give it test images."""
+        table = check_labels(table)
+        return cls(table.columns, table.to_numpy().T @ table.to_numpy(), len(table))
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str | Iterable[str]], labels: Sequence) -> Self:
+        """Count in captions or tag lists, one per image, read one at a time."""
+        if isinstance(texts, str):
+            raise ValueError("Give a list of texts, or an open file, rather than one string.")
+        labels = list(labels)
+        finder, pairs, total = LabelFinder(labels), np.zeros((len(labels), len(labels))), 0
+        for text in texts:
+            total += 1
+            if not isinstance(text, Iterable):
+                raise ValueError(f"Text number {total} is {text!r}, not a caption or a list of tags.")
+            if found := list(finder.find(text)):
+                pairs[np.ix_(found, found)] += 1
+        return cls(labels, pairs, total)._reported()
+
+    @classmethod
+    def from_hit_counts(cls, table: pd.DataFrame, total: float | None = None) -> Self:
+        """Take a search engine's counts. Unless given, the total is the sum of the singles (section 3.1).
+
+        The table is square, with the singles on its diagonal (one triangle is enough), or has three
+        columns: label, other label, count. There a single has its label twice or no other label, and
+        a pair with no row counts as zero. A pair may exceed a single: derived counts are clipped.
+        """
+        if set(table.index) != set(table.columns):
+            table = _square(table)
+        check_unique(table.index, "The table of counts")
+        pairs = table[table.index].to_numpy(float, na_value=np.nan)
+        if not np.tril(pairs, -1).any() or not np.triu(pairs, 1).any():  # one triangle is all zeros
+            pairs = np.maximum(pairs, pairs.T)
+        pairs = np.where(np.isnan(pairs), pairs.T, pairs)
+        pairs = np.where(np.minimum(pairs, pairs.T) < 0, -1, (pairs + pairs.T) / 2)
+        return cls(table.index, pairs, np.trace(pairs) if total is None else total)._reported()
+
+    @classmethod
+    def from_descriptions(cls, mapping: Mapping, Y: Any) -> Self:
+        """Imagine the counts from lines such as `{"sink": "stove, cupboard, not sky"}`.
+
+        Each training image gets a chance of having the new label, raised by each named label that it
+        has and lowered by each negated one. The counts are the expected ones under those chances, so
+        labels that go with the named ones come to go with the new one too.
+        """
+        Y = check_labels(Y, allow_nan=True)
+        Y = Y.drop(columns=[label for label in mapping if label in Y and Y[label].isna().any()])
+        if annotated := [label for label in mapping if label in Y]:
+            raise ValueError(f"{listed(annotated)} is already annotated in Y, so it is not a new label.")
+        Y = Y.fillna(Y.mean()).fillna(0)
+        return cls.from_chances(pd.concat([Y, imagined_labels(mapping, Y)], axis=1))
+
+    @classmethod
+    def from_chances(cls, chances: pd.DataFrame) -> Self:
+        """The expected counts when each image has each label with the given probability."""
+        values = chances.to_numpy(float)
+        pairs = values.T @ values
+        np.fill_diagonal(pairs, values.sum(axis=0))
+        return cls(chances.columns, pairs, len(values))
+
+    def _reported(self) -> Self:
+        if self.unmentioned:
+            warnings.warn(f"The source never mentions {listed(self.unmentioned, 1000)}.", stacklevel=3)
+        return self
+
+
+def _square(rows: pd.DataFrame) -> pd.DataFrame:
+    if rows.shape[1] != 3:
+        raise ValueError("Hit counts need the same labels down and across, or the columns label, other, count.")
+    hits: dict[frozenset, float] = {}
+    for label, other, count in rows.itertuples(index=False):
+        pair = frozenset([label, label if pd.isna(other) or other == "" else other])
+        if pd.isna(count) or hits.setdefault(pair, float(count)) != float(count):
+            raise ValueError(f"The count for {listed(sorted_names(pair))} is blank, or given twice over.")
+    labels = sorted_names(set().union(*hits))
+    if lacking := [label for label in labels if frozenset([label]) not in hits]:
+        raise ValueError(f"The table lacks a row that counts each of {listed(lacking)} alone.")
+    return pd.DataFrame([[hits.get(frozenset([a, b]), 0) for b in labels] for a in labels], labels, labels)
+
+
+def unseen_labels(counts: Cooccurrence, known: pd.Index) -> list:
+    """The labels in `counts` and not in `known`, less those that the counts say nothing about."""
+    if not isinstance(counts, Cooccurrence):
+        raise ValueError("counts must be a Cooccurrence, such as Cooccurrence.from_labels(table) gives.")
+    new = ~pd.Index(counts.labels).isin(known)
+    silent = counts.labels[new & (counts.singles == 0)]
+    if len(silent) and len(silent) == new.sum():
+        raise ValueError(f"The counts never mention {listed(silent, 1000)}, so there is nothing to score.")
+    if len(silent):
+        warnings.warn(f"Not scored, since the counts never mention them: {listed(silent, 1000)}.", stacklevel=3)
+    return counts.labels[new & (counts.singles > 0)].tolist()
