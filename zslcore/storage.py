@@ -31,3 +31,12 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def spreadsheet_text(cell: object) -> object:
+    """Keep a spreadsheet from running a name as a formula.
+
+    >>> spreadsheet_text("=1+1"), spreadsheet_text("sink"), spreadsheet_text(-1.5)
+    ("'=1+1", 'sink', -1.5)
+    """
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -13,11 +13,17 @@ from scipy import sparse
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
+from zslcore.datasets.limits import check_limit
 from zslcore.validation import listed
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """The file's arrays by lower-case name. A lone array, dense or sparse, is called `x`."""
+    size = path.stat().st_size
+    if path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    check_limit(path, size, "bytes of arrays")
     try:
         if path.suffix.lower() == ".npy":
             return {"x": np.load(path, mmap_mode="r")}

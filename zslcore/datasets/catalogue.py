@@ -6,6 +6,8 @@ from typing import Any
 
 from zslcore.datasets import benchmarks, downloads, published
 from zslcore.datasets.names import TASKS
+from zslcore.datasets.own import read_own
+from zslcore.datasets.scenes import scenes_folder
 from zslcore.validation import listed
 
 TAGGING_READERS = {
@@ -19,9 +21,6 @@ TAGGING_READERS = {
 
 def read(dataset: str | Path, task: str, seed: int = 0, split: str | None = None) -> Any:
     """Return a `TaggingData` or a `RecognitionData`. `split` names the unseen classes of the latter."""
-    from zslcore.datasets.own import read_own
-    from zslcore.datasets.scenes import scenes_folder
-
     if task not in ("tagging", "recognition"):
         raise ValueError(f'task must be "tagging" or "recognition", not {task!r}.')
     if not isinstance(dataset, str) or dataset not in TASKS:
@@ -44,8 +43,6 @@ def read(dataset: str | Path, task: str, seed: int = 0, split: str | None = None
 
 def fetch(name: str) -> Path:
     """Download a data set, or `captions`, and verify the files that are already there."""
-    from zslcore.datasets.scenes import scenes_folder
-
     if name == "scenes":
         return scenes_folder()
     if name == "miniplaces":

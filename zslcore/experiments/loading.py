@@ -31,11 +31,11 @@ def load(
 def encoder_for(data: Dataset, features: str, seed: int = 0, new_vocabulary: bool = False) -> Any:
     """The data set's encoder, whose vocabulary has met training images only.
 
-    A user's data keeps its vocabulary as images are added, for as long as its training classes stay.
+    A user's data keeps its vocabulary as images are added, until `new_vocabulary` asks for another.
     """
     if data.origin is None:
         owner = [data.fingerprint, np.flatnonzero(data.train).tolist()]
     else:
-        owner = [str(data.origin), *(sorted(set(map(str, data.y[~data.train]))) if hasattr(data, "y") else [])]
+        owner = [str(data.origin), getattr(data, "split", "tagging")]
     training = [image for image, train in zip(data.images, data.train, strict=True) if train]
     return fit_once(make_encoder(features, seed), training, repr(owner), new_vocabulary)

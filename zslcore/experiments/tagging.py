@@ -64,7 +64,7 @@ class TaggingProtocol:
 
     def folds(self, split: str) -> list[list]:
         """The groups of labels that are unseen together. Each partition has every label in one group."""
-        labels = sorted(self.Y.columns, key=str)
+        labels = sorted(self.Y.columns, key=lambda name: str(name).casefold())
         if split == "L1O":
             return [[label] for label in labels]
         if split not in GROUPS:

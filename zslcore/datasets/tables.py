@@ -1,0 +1,182 @@
+"""Read CSV and xlsx tables as people save them, into text cells that remember their row numbers."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import numpy as np
+import pandas as pd
+
+from zslcore.datasets.limits import check_limit
+from zslcore.validation import listed
+
+TAG_HEADER = re.compile(r"(labels?|tags?|keywords?|objects?|class(es)?|categor(y|ies))( ?(\d+|id|name))?")
+
+
+def key(name: object) -> str:
+    """What two spellings of one name share.
+
+    >>> key(" Coffee_Table ") == key("coffee  table"), key("007") == key(7.0)
+    (True, True)
+    """
+    text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+    return str(int(whole[1])) if (whole := re.fullmatch(r"([0-9]{1,30})([.,]0+)?", text)) else text
+
+
+def one_spelling(names: Iterable[str]) -> dict[str, str]:
+    """Map each spelling to the commonest spelling of the same name."""
+    counts, best = Counter(names), dict[str, str]()
+    for name in sorted(counts, key=lambda name: (-counts[name], name.swapcase())):
+        best.setdefault(key(name), name)
+    return {name: best[key(name)] for name in counts}
+
+
+def read_text(path: Path, what: str = "bytes of text") -> str:
+    """A UTF-8 file's text."""
+    check_limit(path, path.stat().st_size, what)
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ValueError(f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
+
+
+@dataclass
+class Table:
+    """`cells` is text, with the header's names for columns and the file's row numbers for an index."""
+
+    path: Path
+    cells: pd.DataFrame
+    has_header: bool = True
+
+    def error(self, row: object, column: object, cause: str) -> ValueError:
+        """An error that names the file, the place and the cause."""
+        return ValueError(f"{self.path}, row {row}, column {column!r}: {cause}")
+
+    def numbers(self, columns: Iterable, blank: float | None = None) -> pd.DataFrame:
+        """These columns as numbers, with decimal points or decimal commas. A blank is `blank`, if allowed."""
+        cells = self.cells[list(columns)]
+        codes, texts = pd.factorize(cells.to_numpy().ravel())
+        values = np.array([_number(text, blank) for text in texts], float)
+        decimal_commas = any(re.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*|\s*%)?", text) for text in texts)
+        for index, text in enumerate(texts):
+            cause = ""
+            if not np.isfinite(values[index]) and (text or blank is None):
+                cause = f"{text!r} is not a number." if text else "it is blank, and needs a number."
+            elif "," in text and not decimal_commas:
+                cause = f"in {text!r} the comma could mark decimals or thousands. Write it without, or with a point."
+            elif decimal_commas and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
+                cause = f"other cells have decimal commas, so {text!r} could mean thousands. Write it without the point."
+            if cause:
+                row, column = divmod(int(np.argmax(codes == index)), cells.shape[1])
+                raise self.error(cells.index[row], cells.columns[column], cause)
+        return pd.DataFrame(values[codes].reshape(cells.shape), cells.index, cells.columns)
+
+
+def _number(text: str, blank: float | None = None) -> float:
+    words = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "": np.nan if blank is None else blank}
+    digits = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    try:
+        return float(digits[:-1]) / 100 if text.endswith("%") else float(digits.replace("_", "?"))
+    except ValueError:
+        return words.get(text.lower(), np.nan)
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell holds a number, or a yes or no."""
+    return not np.isnan(_number(text))
+
+
+def read_table(path: Path) -> Table:
+    """Skip empty rows, empty columns, comments and any title, and take the next row as the header."""
+    raw = _sheet_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
+    rows = {n: row for n, cells in raw if any(row := [cell.strip() for cell in cells])}
+    filled = {n: len(row) - row.count("") for n, row in rows.items()}
+    rows = {n: row for n, row in rows.items() if not (filled[n] == 1 and row[0].startswith("# "))}
+    widest = max((filled[n] for n in rows), default=0)
+    headers = (n for n, row in rows.items() if filled[n] >= max(2, widest - 1) or _heads_tags(row))
+    start = next(headers, None)
+    if start is None or start == max(rows):
+        raise ValueError(f"{path} needs a header row and at least one row below it, in two columns or more.")
+    header = rows[start]
+    if _heads_tags(header):  # tags typed with commas and no quotes spill into further cells
+        last = max(i for i, cell in enumerate(header) if cell)
+        rows = {n: [*row[:last], ", ".join(filter(None, row[last:]))] for n, row in rows.items()}
+        header = rows[start]
+    has_header = not _is_data(header)
+    body = {n: row for n, row in rows.items() if n >= start and not (has_header and row == header)}
+    cells = pd.DataFrame(list(body.values()), list(body), dtype=object).fillna("")
+    cells = cells.reindex(columns=range(max(cells.shape[1], len(header))), fill_value="")
+    names = [*header, *[""] * cells.shape[1]] if has_header else [f"column {j + 1}" for j in cells]
+    for j in cells:
+        if not names[j] and any(names[:j]) and (cells[j] != "").any():
+            row = (cells[j] != "").idxmax()
+            raise ValueError(f"{path}, row {row}: column {j + 1} has a value but no name in the header.")
+    used = [j for j in cells if (names[j] and has_header) or (cells[j] != "").any()]
+    cells = cells[used].set_axis([names[j] or f"column {j + 1}" for j in used], axis=1)
+    if len(twice := cells.columns[cells.columns.map(key).duplicated()]):
+        raise ValueError(f"{path}, row {start}: the header names {listed(twice)} more than once.")
+    return Table(path, cells, has_header)
+
+
+def _heads_tags(row: list[str]) -> bool:
+    filled = [cell for cell in row if cell]
+    return len(filled) == 2 and TAG_HEADER.fullmatch(key(filled[1])) is not None
+
+
+def _is_data(row: list[str]) -> bool:
+    """A first row that starts with a file name, or holds measurements, is not a header."""
+    values = [cell for cell in row[1:] if cell]
+    ids = len(values) > 2 and all(cell.isdigit() for cell in values) and len(set(values)) == len(values)
+    is_file = re.search(r"\.(jpe?g|png|tiff?|bmp|gif|webp)$", row[0], re.IGNORECASE)
+    return bool(is_file) or (all(map(is_number, values)) and not ids and row != ["0", "1"])
+
+
+def _text_rows(path: Path) -> list[tuple[int, list[str]]]:
+    text = read_text(path)
+
+    def parse(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        return [(reader.line_num, row) for row in reader]
+
+    def regularity(delimiter: str) -> tuple[int, int]:
+        widths = [len(row) for _, row in parse("\n".join(text.split("\n", 60)[:60]), delimiter) if len(row) > 1]
+        return len(widths), max(Counter(widths).values(), default=0)
+
+    try:
+        return parse(text, max("\t;,|", key=regularity))
+    except csv.Error as error:
+        raise ValueError(f"{path} cannot be read as a table ({error}). Is a quote left open?") from None
+
+
+def _sheet_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The first sheet that holds a table."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_limit(path, sum(member.file_size for member in archive.infolist()) // 4, "bytes of text")
+        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    except (zipfile.BadZipFile, KeyError, ParseError) as error:
+        raise ValueError(f"{path} is not an xlsx workbook: {error}") from None
+    sheet = next((sheet for sheet in sheets.values() if min(sheet.shape) > 1), pd.DataFrame())
+    return [(n, [str(cell) for cell in row]) for n, row in enumerate(sheet.itertuples(index=False), 1)]
+
+
+def read_attributes(path: Path) -> pd.DataFrame:
+    """A row per class: its name, then numbers."""
+    table = read_table(path)
+    name, *columns = table.cells.columns
+    if len(columns) > 1 and table.cells[name].str.isdigit().all() and not table.cells[columns[0]].map(is_number).any():
+        name, *columns = columns  # a running number stands before the names
+    names = table.cells[name]
+    for wrong, cause in [(names == "", "the class has no name."), (names.map(key).duplicated(), "this class has a row already.")]:
+        if wrong.any():
+            raise table.error(wrong.idxmax(), name, cause)
+    check_limit(path, len(names), "labels or classes")
+    return table.numbers(columns).set_axis(names.tolist()).sort_index(key=lambda index: index.map(key))
