@@ -102,7 +102,9 @@ def svm_miniplaces():
 
 def svm_cub():
     data = load("cub", "recognition")
-    _svms_against_linear_svc("SVMs, CUB", unit_rows(data.X[data.train]), pd.get_dummies(data.y[data.train]).to_numpy(int))
+    _svms_against_linear_svc(
+        "SVMs, CUB", unit_rows(data.X[data.train]), pd.get_dummies(data.y[data.train]).to_numpy(int)
+    )
 
 
 def choose_c():

@@ -18,7 +18,10 @@ from sklearn.mixture import GaussianMixture
 
 def descriptors(path):
     grey = np.asarray(Image.open(path).convert("L"), np.float32)
-    scales = [dsift(gaussian_filter(grey, size / 6), step=3, size=size, fast=True, float_descriptors=True) for size in (4, 6, 8)]
+    scales = [
+        dsift(gaussian_filter(grey, size / 6), step=3, size=size, fast=True, float_descriptors=True)
+        for size in (4, 6, 8)
+    ]
     return np.vstack([found for _, found in scales]) / np.float32(512)
 
 

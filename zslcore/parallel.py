@@ -1,7 +1,7 @@
 """Run independent jobs through joblib: on threads here, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -30,15 +30,14 @@ def parallel_map(function: Callable, items: Iterable, n_jobs: int = -1) -> Itera
         yield from Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
 
 
-@contextmanager
-def cluster(scheduler: str | None) -> Iterator[None]:
-    """Send the block's joblib jobs to the Dask scheduler at that address; None keeps them here."""
-    if scheduler is None:
-        yield
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError('A scheduler needs the dask extra: pip install ".[dask]" in a clone.') from None
-    with Client(scheduler, timeout=10), parallel_config(backend="dask", n_jobs=-1):
-        yield
+def connect(scheduler: str | None) -> ExitStack:
+    """Send joblib's jobs to the Dask scheduler at that address, until the result is closed. None keeps them here."""
+    connection = ExitStack()
+    if scheduler is not None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise ImportError('A scheduler needs the dask extra: pip install ".[dask]" in a clone.') from None
+        connection.enter_context(Client(scheduler, timeout=10))
+        connection.enter_context(parallel_config(backend="dask", n_jobs=-1))
+    return connection

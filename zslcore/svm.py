@@ -37,7 +37,9 @@ class LinearSVMs(BaseEstimator):
     array([[0.8]])
     """
 
-    def __init__(self, C: float | Sequence[float] = 1.0, rescale: bool = False, tol: float = 1e-4, random_state: int = 0) -> None:
+    def __init__(
+        self, C: float | Sequence[float] = 1.0, rescale: bool = False, tol: float = 1e-4, random_state: int = 0
+    ) -> None:
         self.C = C
         self.rescale = rescale
         self.tol = tol

@@ -77,8 +77,7 @@ def check_labels(Y: Any, allow_nan: bool = False) -> pd.DataFrame:
     missing = np.isnan(values)
     if missing.any() and not allow_nan:
         raise ValueError(
-            f"Y has NaN (not annotated) for {listed(Y.columns[missing.any(axis=0)])}. "
-            "Only ZeroShotTagger accepts that."
+            f"Y has NaN (not annotated) for {listed(Y.columns[missing.any(axis=0)])}. Only ZeroShotTagger accepts that."
         )
     wrong = ~((values == 0) | (values == 1) | missing).all(axis=0)
     if wrong.any():

@@ -58,7 +58,9 @@ def read_voc(files: list[Path]) -> Tags:
     stems = {image.stem for image in images}
     # After a renaming, <filename> is often stale while the two files still share a name.
     names = [(path.name, path.stem if path.stem in stems else name or path.stem) for path, (name, _) in objects.items()]
-    return dict(zip(locate(names, images, next(iter(objects)).parent), (tags for _, tags in objects.values()), strict=True))
+    return dict(
+        zip(locate(names, images, next(iter(objects)).parent), (tags for _, tags in objects.values()), strict=True)
+    )
 
 
 def read_yolo(files: list[Path]) -> Tags:

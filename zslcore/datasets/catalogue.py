@@ -6,7 +6,7 @@ from typing import Any
 
 from zslcore.datasets import benchmarks, downloads, published
 from zslcore.datasets.names import TASKS
-from zslcore.datasets.own import read_own
+from zslcore.datasets.own import own_tasks, read_own
 from zslcore.datasets.scenes import scenes_folder
 from zslcore.validation import listed
 
@@ -31,7 +31,7 @@ def read(dataset: str | Path, task: str, seed: int = 0, split: str | None = None
         raise ValueError(f"{dataset} is a data set for {TASKS[dataset][0]}, not for {task}.")
     if dataset == "scenes":
         data = read_own(scenes_folder(), task, seed, split or "random")
-        return replace(data, name="scenes (synthetic)", origin=None)
+        return replace(data, name="scenes (synthetic)")
     if task == "tagging":
         return TAGGING_READERS[dataset](seed)
     if dataset == "miniplaces":
@@ -39,6 +39,12 @@ def read(dataset: str | Path, task: str, seed: int = 0, split: str | None = None
     if dataset in benchmarks.XLSA17:
         return benchmarks.xlsa17(dataset, seed, split or "standard")
     return published.cub(seed, split or "standard", word_vectors=dataset == "cub_word2vec")
+
+
+def tasks_of(dataset: str | Path, new_labels: str | None = None) -> tuple[str, ...]:
+    """The tasks that a data set allows, the likelier first. Typed lines about new labels speak for tagging."""
+    tasks = TASKS.get(str(dataset)) or own_tasks(Path(dataset).expanduser().resolve())
+    return tuple(sorted(tasks, reverse=True)) if str(new_labels).lower().endswith(".txt") else tasks
 
 
 def fetch(name: str) -> Path:

@@ -22,7 +22,7 @@ class Dataset:
     ids: list[str] = field(default_factory=list)
     features: str = "given"
     notes: list[str] = field(default_factory=list)  # how the files were read
-    origin: Path | None = None  # the user's file or folder, for their own data
+    folder: Path | None = None  # for data in the layout of a user's own
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self.train):,} images, {self.train.sum():,} for training>"

@@ -62,11 +62,17 @@ def locate(names: Iterable[tuple[str, str]], candidates: list, source: Path) -> 
         matches = next((endings[parts[i:]] for i in range(len(parts)) if parts[i:] in endings), [])
         if len(matches) > 1:
             exact = source.parent / name.replace("\\", "/")
-            matches = [m for m in matches if m == exact] or [m for m in matches if Path(m).name == exact.name] or matches
+            matches = (
+                [m for m in matches if m == exact] or [m for m in matches if Path(m).name == exact.name] or matches
+            )
         if len(matches) != 1:
-            problems.append(f"  {place}: {name!r} " + (f"could be {matches[0]} or {matches[1]}" if matches else "was not found"))
+            problems.append(
+                f"  {place}: {name!r} " + (f"could be {matches[0]} or {matches[1]}" if matches else "was not found")
+            )
         found += matches[:1]
     if problems:
         more = [f"  and {len(problems) - 200} more"] * (len(problems) > 200)
-        raise ValueError("\n".join([f"{source} names {len(problems)} images that cannot be matched:", *problems[:200], *more]))
+        raise ValueError(
+            "\n".join([f"{source} names {len(problems)} images that cannot be matched:", *problems[:200], *more])
+        )
     return found

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from zslcore.storage import atomic, spreadsheet_text
 
 FLICKR_URL = "https://api.flickr.com/services/rest/"
-TRY_AGAIN_CODES = {0, 10, 105}  # Flickr's replies for a search or a service that is briefly unavailable
+TRY_AGAIN_CODES = {10, 105}  # Flickr's replies for a search or a service that is briefly unavailable
 SAVE_SECONDS = 1.0
 
 
@@ -89,7 +89,10 @@ class FlickrCounter:
         try:
             reply = requests.get(self.url, query, timeout=30)
             if not reply.ok:
-                after, passing = reply.headers.get("Retry-After", ""), reply.status_code == 429 or reply.status_code >= 500
+                after, passing = (
+                    reply.headers.get("Retry-After", ""),
+                    reply.status_code == 429 or reply.status_code >= 500,
+                )
                 return 0, f"HTTP {reply.status_code}", (float(after) if after.isdigit() else 0) if passing else None
             body = reply.json()
             if body["stat"] != "ok":

@@ -101,7 +101,9 @@ def _tag_columns(table: Table, columns: list[str]) -> tuple[pd.DataFrame, list[s
     # Spaces part tags only when nothing else does, and the "labels" would outnumber their words.
     by_spaces = not texts.str.contains("[,;|]").any() and texts.nunique() > 1.5 * len(set(" ".join(texts).split()))
     unwrapped = (re.sub(r"[\[\]'\"]", "", t) if re.fullmatch(r"\[(['\"].*)?\]", t) else t for t in texts)
-    tags = [[tag.strip() for tag in re.split(" " if by_spaces else "[,;|\n]", text) if tag.strip()] for text in unwrapped]
+    tags = [
+        [tag.strip() for tag in re.split(" " if by_spaces else "[,;|\n]", text) if tag.strip()] for text in unwrapped
+    ]
     spelling = one_spelling(tag for row in tags for tag in row if tag != "?")
     check_limit(table.path, len(set(spelling.values())), "labels or classes")
     labels = indicator_table([{spelling[tag] for tag in row if tag != "?"} for row in tags]).astype(np.float32)

@@ -29,7 +29,10 @@ def find_layout(path: Path) -> Layout:
     root = path if path.is_dir() else path.parent
     if path.is_file() and root.name.lower() == "annotations":
         root = root.parent
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".pt", ".zip", ".tar", ".gz") and path.is_file():
+    if (
+        path.suffix.lower() in (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".pt", ".zip", ".tar", ".gz")
+        and path.is_file()
+    ):
         raise ValueError(f"{path}: {path.suffix} files are not read. Give a folder, or a CSV, xlsx or array file.")
     files = visible_files(root, skip=["predict", "runs"])
     top = [file for file in files if file.parent == root]
@@ -39,7 +42,10 @@ def find_layout(path: Path) -> Layout:
 
     def single(role: str, candidates: list[Path]) -> Path | None:
         if path not in candidates and len(candidates) > 1:
-            raise ValueError(f"{root} has several files that could be the {role}: {listed(f.name for f in candidates)}. Keep one, or give its path as the data set.")
+            raise ValueError(
+                f"{root} has several files that could be the {role}: {listed(f.name for f in candidates)}. "
+                "Keep one, or give its path as the data set."
+            )
         return path if path in candidates else next(iter(candidates), None)
 
     attributes = [file for file in with_suffix(top, *TABLE_SUFFIXES) if "attribut" in file.stem.lower()]
@@ -51,7 +57,10 @@ def find_layout(path: Path) -> Layout:
     if path in tables or (path.suffix.lower() == ".txt" and path.is_file()):
         tables = [path]
     elif path.is_file() and path not in attributes + features:  # the user points at COCO or YOLO annotations
-        tables, files = [], [file for file in files if file.suffix != path.suffix or file == path or path.suffix == ".xml"]
+        tables, files = (
+            [],
+            [file for file in files if file.suffix != path.suffix or file == path or path.suffix == ".xml"],
+        )
     attributes = [file for file in attributes if file not in new_labels]
     labels = [file for file in tables if file.stem.lower() == "labels"] or tables
     return Layout(

@@ -37,6 +37,8 @@ def own_tasks(path: Path) -> tuple[str, ...]:
         in_arrays = layout.features and layout.labels is None and "attributes" in read_features(layout.features).arrays
         return ("recognition",) if in_arrays else ("tagging",)
     both = layout.labels is not None and read_table(layout.labels).cells.shape[1] > 3
+    if both and layout.new_labels and layout.new_labels.suffix == ".txt":
+        return "tagging", "recognition"
     return ("recognition", "tagging") if both else ("recognition",)
 
 
@@ -126,7 +128,12 @@ def _recognition(layout: Layout, ready: ReadyFeatures | None, seed: int, split: 
 
 
 def _row_ids(
-    layout: Layout, ready: ReadyFeatures | None, names: pd.Series | None, n: int, notes: list[str], one_row_each: bool = True
+    layout: Layout,
+    ready: ReadyFeatures | None,
+    names: pd.Series | None,
+    n: int,
+    notes: list[str],
+    one_row_each: bool = True,
 ) -> list[str]:
     """The image that each row of annotations is about."""
     source = layout.labels or layout.root
@@ -162,7 +169,7 @@ def _rows(layout: Layout, ready: ReadyFeatures | None, ids: pd.Index, notes: lis
         notes += ready.notes
     if available > len(ids):
         notes.append(f"{available - len(ids)} images have no annotation, and were left out.")
-    return {"name": layout.root.name, "ids": ordered, "notes": notes, "origin": layout.root, **content}
+    return {"name": layout.root.name, "ids": ordered, "notes": notes, "folder": layout.root, **content}
 
 
 def _stable_share(names: Sequence[str] | np.ndarray, share: float, seed: int, at_least: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The real data sets behind the recorded results, each under its protocol (docs/protocols.md)."""
 
-import json
 import re
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from scipy.io import loadmat
 from zslcore.datasets.arrays import read_mulan
 from zslcore.datasets.dataset import RecognitionData, TaggingData, indicator_table, random_half, training_rows
 from zslcore.datasets.downloads import fetch_files, fetch_miniplaces
+from zslcore.datasets.new_labels import read_captions
 
 LABEL_IMAGES = 50  # rarer labels are dropped
 SCENE_IMAGES = 20
@@ -62,7 +62,8 @@ def sun09(seed: int) -> TaggingData:
         return [np.loadtxt(folder / f"SUN09{part}_{kind}.csv", delimiter=",") for part in ("train", "test")]
 
     scores = table("detect_maxprob")
-    X, labels = np.vstack(scores), pd.DataFrame(np.vstack(table("presence")).astype(np.int8), columns=names)
+    # The scores are probabilities, mostly near zero, so they get the square root that COSTA gives its features.
+    X, labels = np.sqrt(np.vstack(scores)), pd.DataFrame(np.vstack(table("presence")).astype(np.int8), columns=names)
     train = np.arange(len(X)) < len(scores[0])
     return TaggingData(name="sun09", X=X, features="detectors", labels=labels, train=train, detectors=True)
 
@@ -104,7 +105,4 @@ def cub(seed: int, split: str, word_vectors: bool = False) -> RecognitionData:
 def captions() -> list[str]:
     """COCO's and Flickr8k's captions, with each image's five joined into one text."""
     folder = fetch_files("captions")
-    coco = json.loads((folder / "captions_val2017.json").read_bytes())["annotations"]
-    flickr = [line.split("\t", 1) for line in (folder / "Flickr8k.token.txt").read_text("utf-8").splitlines()]
-    pairs = [(str(c["image_id"]), c["caption"]) for c in coco] + [(key.split("#")[0], t) for key, t in flickr]
-    return pd.DataFrame(pairs).groupby(0)[1].agg(". ".join).tolist()
+    return read_captions(folder / "captions_val2017.json") + read_captions(folder / "Flickr8k.token.txt")

@@ -42,7 +42,10 @@ class ReadyFeatures:
         axis, size = (0, n_rows) if n_columns is None else (1, n_columns)
         if np.ndim(values) == 2 and size is not None and values.shape[axis] != size:
             if values.shape[1 - axis] != size:
-                raise ValueError(f"{self.path}: the {name} have shape {values.shape}, but {size} {['rows', 'columns'][axis]} are needed.")
+                raise ValueError(
+                    f"{self.path}: the {name} have shape {values.shape}, "
+                    f"but {size} {['rows', 'columns'][axis]} are needed."
+                )
             self.notes.append(f"The {name} in {self.path.name} were stored by column, and have been transposed.")
             return values.T
         return values
@@ -50,7 +53,9 @@ class ReadyFeatures:
     def features(self, n_rows: int | None = None, n_columns: int | None = None) -> np.ndarray:
         """The checked features, (images, d)."""
         values = self.matrix("features", n_rows, n_columns)
-        for amount, what in zip((*values.shape[:2], np.prod(values.shape)), ("images", "features", "feature values"), strict=False):
+        for amount, what in zip(
+            (*values.shape[:2], np.prod(values.shape)), ("images", "features", "feature values"), strict=False
+        ):
             check_limit(self.path, amount, what)
         return np.ascontiguousarray(check_matrix(values, str(self.path)), np.float32)
 

@@ -65,7 +65,9 @@ def draw_scene(objects: list[str], indoors: bool, rng: np.random.Generator) -> I
     above, below = ((225, 210, 185), (170, 140, 110)) if indoors else ((160, 200, 235), (140, 185, 120))
     image = Image.new("RGB", (side, side), tuple(int(c) for c in above + rng.integers(-20, 20, 3)))
     pen = ImageDraw.Draw(image)
-    pen.rectangle([0, int(side * rng.uniform(0.4, 0.7)), side, side], tuple(int(c) for c in below + rng.integers(-20, 20, 3)))
+    pen.rectangle(
+        [0, int(side * rng.uniform(0.4, 0.7)), side, side], tuple(int(c) for c in below + rng.integers(-20, 20, 3))
+    )
     cells = rng.permutation(9)
     for index, name in enumerate(objects):
         size = side * rng.uniform(0.28, 0.38)

@@ -73,7 +73,9 @@ class Table:
             elif "," in text and not decimal_commas:
                 cause = f"in {text!r} the comma could mark decimals or thousands. Write it without, or with a point."
             elif decimal_commas and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
-                cause = f"other cells have decimal commas, so {text!r} could mean thousands. Write it without the point."
+                cause = (
+                    f"other cells have decimal commas, so {text!r} could mean thousands. Write it without the point."
+                )
             if cause:
                 row, column = divmod(int(np.argmax(codes == index)), cells.shape[1])
                 raise self.error(cells.index[row], cells.columns[column], cause)
@@ -175,7 +177,10 @@ def read_attributes(path: Path) -> pd.DataFrame:
     if len(columns) > 1 and table.cells[name].str.isdigit().all() and not table.cells[columns[0]].map(is_number).any():
         name, *columns = columns  # a running number stands before the names
     names = table.cells[name]
-    for wrong, cause in [(names == "", "the class has no name."), (names.map(key).duplicated(), "this class has a row already.")]:
+    for wrong, cause in [
+        (names == "", "the class has no name."),
+        (names.map(key).duplicated(), "this class has a row already."),
+    ]:
         if wrong.any():
             raise table.error(wrong.idxmax(), name, cause)
     check_limit(path, len(names), "labels or classes")

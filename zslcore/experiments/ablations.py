@@ -56,6 +56,7 @@ def sp_zsr_ablations(protocol: RecognitionProtocol, model: SPZSR, trials: int) -
     chosen = clone(model).set_params(base=FrozenEstimator(model.base_), **model.best_params_)
     changes: list[dict] = [
         *({"n_runs": n} for n in (1, 3, 10, 30, 100)),
+        *({"n_iter": n} for n in (0, 1, 5, 20)),
         *({"lambda_s": value} for value in (0.03, 0.3, 3, 30, 300)),
         *({"lambda_t": value} for value in (0, 1, 10, 100)),
         *({"clusters_per_class": n} for n in (1, 2, 3)),

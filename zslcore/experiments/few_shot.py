@@ -102,7 +102,9 @@ def _scores(svm: FewShotSVM, X: np.ndarray, examples: pd.DataFrame, priors: Mapp
     return np.column_stack(list(parallel_map(score, examples.columns)))
 
 
-def _choose_C(protocol: TaggingProtocol, source: TaggingProtocol | None, unseen: list, exact: bool, shots: Sequence[int]) -> dict:
+def _choose_C(
+    protocol: TaggingProtocol, source: TaggingProtocol | None, unseen: list, exact: bool, shots: Sequence[int]
+) -> dict:
     """One positive cannot be cross-validated. So rehearse with known labels, on the training images."""
     known = [label for fold in protocol.folds("ZS75")[:4] for label in fold if label not in unseen]
     held = known[: min(REHEARSAL_LABELS, len(known) // 3)]

@@ -1,5 +1,7 @@
 """From a data set's name or path to arrays that the protocols can use."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,8 +10,11 @@ import numpy as np
 
 from zslcore.datasets.catalogue import read
 from zslcore.datasets.dataset import Dataset
+from zslcore.datasets.new_labels import read_captions
+from zslcore.datasets.published import captions
 from zslcore.features.cache import cached_transform, fit_once, make_encoder
 from zslcore.features.images import listing_broken
+from zslcore.tagging.cooccurrence import Cooccurrence
 
 
 def load(
@@ -33,9 +38,16 @@ def encoder_for(data: Dataset, features: str, seed: int = 0, new_vocabulary: boo
 
     A user's data keeps its vocabulary as images are added, until `new_vocabulary` asks for another.
     """
-    if data.origin is None:
+    if data.folder is None:
         owner = [data.fingerprint, np.flatnonzero(data.train).tolist()]
     else:
-        owner = [str(data.origin), getattr(data, "split", "tagging")]
+        owner = [str(data.folder), getattr(data, "split", "tagging")]
     training = [image for image, train in zip(data.images, data.train, strict=True) if train]
     return fit_once(make_encoder(features, seed), training, repr(owner), new_vocabulary)
+
+
+def caption_counts(source: str | Path, labels: Iterable) -> Cooccurrence:
+    """Count the labels in a file of captions, or with "captions" in COCO's and Flickr8k's."""
+    texts = captions() if source == "captions" else read_captions(Path(source).expanduser())
+    with warnings.catch_warnings(action="ignore"):  # callers report `unmentioned` themselves
+        return Cooccurrence.from_texts(texts, list(labels))

@@ -68,7 +68,9 @@ class RecognitionProtocol:
                 summary, by_class = _measure(self.y_test, model.classes_, scores)
                 seconds += self._fit_seconds.get(id(model), 0)
                 records = [{"metric": metric, "value": value, "seconds": seconds} for metric, value in summary.items()]
-                results.append(self.rows(records + by_class * (seed == self.seed), method=name, seed=seed, condition=condition))
+                results.append(
+                    self.rows(records + by_class * (seed == self.seed), method=name, seed=seed, condition=condition)
+                )
         return pd.concat(results, ignore_index=True)
 
     def rows(self, records: Iterable[dict], **common: object) -> pd.DataFrame:
@@ -81,7 +83,10 @@ class RecognitionProtocol:
         for train in (half, ~half):
             svms = tuned_svms(self.seed).fit(self.X_test[train], pd.get_dummies(self.y_test[train]))
             predicted[~train] = svms.classes_[svms.decision_function(self.X_test[~train]).argmax(axis=1)]
-        values = {"accuracy over images": np.mean(predicted == self.y_test), ACCURACY: class_accuracy(self.y_test, predicted)}
+        values = {
+            "accuracy over images": np.mean(predicted == self.y_test),
+            ACCURACY: class_accuracy(self.y_test, predicted),
+        }
         return self.rows(({"metric": m, "value": v} for m, v in values.items()), method="Supervised SVM")
 
     def precision_recall(self, models: Mapping[str, Any]) -> pd.DataFrame:
@@ -106,7 +111,9 @@ class RecognitionProtocol:
                     start = time.perf_counter()
                     value = class_accuracy(self.y_test[rows], model.predict(self.X_test[rows]))
                     seconds = time.perf_counter() - start
-                    records.append({"method": name, "condition": kind, "seed": seed, "value": value, "seconds": seconds})
+                    records.append(
+                        {"method": name, "condition": kind, "seed": seed, "value": value, "seconds": seconds}
+                    )
         return self.rows(records, metric=ACCURACY)
 
     def generalized(self, methods: Mapping[str, Any]) -> pd.DataFrame:
@@ -115,7 +122,11 @@ class RecognitionProtocol:
         if (train | self.data.unseen).all():
             order = pd.Series(self.data.y).sample(frac=1, random_state=self.seed)
             train = train & (order.groupby(order).cumcount().sort_index().to_numpy() % 5 != 4)
-        smaller, truth, records = RecognitionProtocol(replace(self.data, train=train), self.seed), self.data.y[~train], []
+        smaller, truth, records = (
+            RecognitionProtocol(replace(self.data, train=train), self.seed),
+            self.data.y[~train],
+            [],
+        )
         is_unseen = self.data.unseen[~train]
         for name, method in methods.items():
             predicted = smaller.fit(method).predict(self.data.X[~train])
@@ -129,9 +140,15 @@ class RecognitionProtocol:
         records = []
         for name, model in models.items():
             chances = model.predict_proba(self.X_test)
-            values = {"confidence": chances.max(axis=1), "correct": model.classes_[chances.argmax(axis=1)] == self.y_test}
+            values = {
+                "confidence": chances.max(axis=1),
+                "correct": model.classes_[chances.argmax(axis=1)] == self.y_test,
+            }
             for tenth, rows in enumerate(np.array_split(np.argsort(values["confidence"], kind="stable"), 10), 1):
-                records += [{"method": name, "item": str(tenth), "metric": m, "value": v[rows].mean()} for m, v in values.items()]
+                records += [
+                    {"method": name, "item": str(tenth), "metric": m, "value": v[rows].mean()}
+                    for m, v in values.items()
+                ]
         return self.rows(records, condition="reliability")
 
 
@@ -154,7 +171,11 @@ def _measure(truth: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> tupl
     }
     summary = {"accuracy over images": hits.sum() / len(truth), ACCURACY: by_class["recall"].mean()}
     summary |= {"precision": by_class["precision"].mean(), "retrieval mAP": by_class["AP"].mean()}
-    items = [{"metric": m, "item": str(c), "value": v} for m, values in by_class.items() for c, v in zip(classes, values, strict=True)]
+    items = [
+        {"metric": m, "item": str(c), "value": v}
+        for m, values in by_class.items()
+        for c, v in zip(classes, values, strict=True)
+    ]
     return summary, items
 
 

@@ -1,23 +1,28 @@
 """The real-data studies behind data/results/. Each is one job, and writes one file."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
-from zslcore.datasets.published import captions
 from zslcore.experiments.ablations import CLASSIFIER_ABLATIONS, TAGGER_ABLATIONS, sp_zsr_ablations
 from zslcore.experiments.class_map import class_map_summary
 from zslcore.experiments.few_shot import few_shot_curves, tagger_curve
-from zslcore.experiments.loading import load
-from zslcore.experiments.recognition import ACCURACY, ADAPTERS, BASE_LEARNERS, RecognitionProtocol, skewed, some_classes, some_images
+from zslcore.experiments.loading import caption_counts, load
+from zslcore.experiments.recognition import (
+    ACCURACY,
+    ADAPTERS,
+    BASE_LEARNERS,
+    RecognitionProtocol,
+    skewed,
+    some_classes,
+    some_images,
+)
 from zslcore.experiments.rows import pick
 from zslcore.experiments.tagging import COSTA_VARIANTS, DescribedProtocol, TaggingProtocol
 from zslcore.recognition.classifier import ZeroShotClassifier
 from zslcore.recognition.spzsr import SPZSR
-from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.tagger import ZeroShotTagger
 
 TRIALS = 10
@@ -50,11 +55,6 @@ WRITTEN_LINES = {
 }
 
 
-def _caption_counts(protocol: TaggingProtocol) -> Cooccurrence:
-    with warnings.catch_warnings(action="ignore"):  # the unmentioned labels get rows of their own
-        return Cooccurrence.from_texts(captions(), list(protocol.Y.columns))
-
-
 def _without_items(results: pd.DataFrame, keep: list[str]) -> pd.DataFrame:
     return results[(results["item"] == "") | results["method"].isin(keep)]
 
@@ -62,34 +62,51 @@ def _without_items(results: pd.DataFrame, keep: list[str]) -> pd.DataFrame:
 def costa(dataset: str, features: str = "fisher") -> list[pd.DataFrame]:
     """COSTA's table with the training images' counts and with captions', and the per-label comparison."""
     protocol = TaggingProtocol(load(dataset, "tagging", features))
-    own, counts = protocol.evaluate(COSTA_VARIANTS), _caption_counts(protocol)
-    supervised = protocol.supervised()
+    own, counts = protocol.evaluate(COSTA_VARIANTS), caption_counts("captions", protocol.Y)
+    supervised = protocol.evaluate_supervised()
     per_label = pick(supervised, item=None)
-    prevalence = per_label.assign(metric="prevalence", value=(100 * protocol.Y.mean()[per_label["item"]]).round(2).to_numpy())
+    prevalence = per_label.assign(
+        metric="prevalence", value=(100 * protocol.Y.mean()[per_label["item"]]).round(2).to_numpy()
+    )
     unmentioned = prevalence[prevalence["item"].isin(counts.unmentioned)].assign(metric="not in captions")
     outside = protocol.with_counts(counts, "captions").evaluate(BEST_COSTAS)
-    return [supervised, pick(own), pick(own, None, method="Reg P&N Dice", split="ZS75"), prevalence, unmentioned, pick(outside)]
+    return [
+        supervised,
+        pick(own),
+        pick(own, None, method="Reg P&N Dice", split="ZS75"),
+        prevalence,
+        unmentioned,
+        pick(outside),
+    ]
 
 
 def few_shot() -> list[pd.DataFrame]:
     """The few-shot curves, with the tagger on the same examples up to eight positives."""
     protocol = TaggingProtocol(load("miniplaces"))
-    return [few_shot_curves(protocol, outside=_caption_counts(protocol)), tagger_curve(protocol)]
+    return [few_shot_curves(protocol, outside=caption_counts("captions", protocol.Y)), tagger_curve(protocol)]
 
 
 def tagger(dataset: str, features: str = "fisher") -> list[pd.DataFrame]:
     """The tagger beside COSTA, under each source of counts."""
     protocol = TaggingProtocol(load(dataset, "tagging", features))
-    sources = [protocol, protocol.counted_elsewhere(), protocol.with_counts(_caption_counts(protocol), "captions")]
+    sources = [
+        protocol,
+        protocol.counted_elsewhere(),
+        protocol.with_counts(caption_counts("captions", protocol.Y), "captions"),
+    ]
     methods = BEST_COSTAS | {"ZeroShotTagger": ZeroShotTagger()}
-    return [pick(r) for r in (protocol.supervised(kernel_ridge=True), *(s.evaluate(methods, ["ZS75"]) for s in sources))]
+    own_learner = protocol.evaluate_supervised("Supervised kernel ridge", ZeroShotTagger(include_known=True))
+    return [
+        pick(r)
+        for r in (protocol.evaluate_supervised(), own_learner, *(s.evaluate(methods, ["ZS75"]) for s in sources))
+    ]
 
 
 def tagger_ablations() -> list[pd.DataFrame]:
     """Each ingredient, on one partition, and labels described by typed lines."""
     data = load("miniplaces")
     protocol, ours = TaggingProtocol(data, partitions=1), {"ZeroShotTagger": ZeroShotTagger()}
-    sources = [protocol, protocol.with_counts(_caption_counts(protocol), "captions")]
+    sources = [protocol, protocol.with_counts(caption_counts("captions", protocol.Y), "captions")]
     results = [source.evaluate(ours | TAGGER_ABLATIONS, ["ZS75"]) for source in sources]
     results.append(DescribedProtocol(data, partitions=1).evaluate(ours | BEST_COSTAS, ["ZS75"]))
     written = DescribedProtocol(data, written=WRITTEN_LINES).evaluate(ours | BEST_COSTAS, ["12 labels"])
@@ -131,7 +148,9 @@ def classifier(dataset: str, split: str, features: str = "fisher", seeds: range 
         models = {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()}
         results.append(pick(protocol.evaluate(models)))
         if dataset == "cub" and split != "random":
-            general = {name: ZeroShotClassifier(m.transductive, generalized=True) for name, m in OUR_CLASSIFIERS.items()}
+            general = {
+                name: ZeroShotClassifier(m.transductive, generalized=True) for name, m in OUR_CLASSIFIERS.items()
+            }
             results += [protocol.reliability(models), protocol.generalized(general)]
     return results
 
@@ -141,10 +160,15 @@ def classifier_variants() -> list[pd.DataFrame]:
     protocol = RecognitionProtocol(load("cub", "recognition"))
     ablations = protocol.evaluate({name: protocol.fit(method) for name, method in CLASSIFIER_ABLATIONS.items()})
     models = {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()} | protocol.fit_family("BL-ZSL")
-    return [pick(ablations, metric=ACCURACY), protocol.batches(models, BATCHES, draws=20)]
+    return [pick(ablations, metric=ACCURACY), protocol.batches(models, BATCHES, draws=50)]
 
 
-TAGGING_SETS = {"miniplaces": ["miniplaces"], "sun09": ["sun09"], "corel5k": ["corel5k"], "deep": ["miniplaces", "deep"]}
+TAGGING_SETS = {
+    "miniplaces": ["miniplaces"],
+    "sun09": ["sun09"],
+    "corel5k": ["corel5k"],
+    "deep": ["miniplaces", "deep"],
+}
 STUDIES: dict[str, Callable[[], list[pd.DataFrame]]] = {
     **{f"costa.{name}": partial(costa, *arguments) for name, arguments in TAGGING_SETS.items()},
     "few_shot": few_shot,

@@ -17,7 +17,6 @@ from zslcore.metrics import average_precision
 from zslcore.svm import LinearSVMs, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.costa import COSTA
-from zslcore.tagging.tagger import ZeroShotTagger
 
 COSTA_VARIANTS = {
     "Attributes (binary)": COSTA("binary", negatives=False, regression=False),
@@ -112,23 +111,24 @@ class TaggingProtocol:
     def evaluate_folds(self, methods: Mapping[str, Any], split: str, folds: list[list]) -> pd.DataFrame:
         """`evaluate` for any groups of unseen labels, which the results call `split`."""
         folds = [fold for fold in folds if not set(fold) <= set(self.counts.unmentioned)]
-        results = [self._rows(name, split, ((self.fit(m, fold), fold) for fold in folds)) for name, m in methods.items()]
+        results = [
+            self._rows(name, split, ((self.fit(m, fold), fold) for fold in folds)) for name, m in methods.items()
+        ]
         return pd.concat(results, ignore_index=True)
 
-    def supervised(self, kernel_ridge: bool = False) -> pd.DataFrame:
-        """SUB, the ceiling: SVMs, and the tagger's learner if asked, trained on the true labels.
+    def evaluate_supervised(self, name: str = "Supervised SVM", learner: Any = None) -> pd.DataFrame:
+        """SUB, the ceiling: the SVMs, or another learner, trained on every label's true annotations.
 
         Where features are detectors, it too goes without those of each ZS75 fold's labels.
         """
-        names = ["Supervised SVM", "Supervised kernel ridge"][: 1 + kernel_ridge]
 
-        def fit(name: str, fold: list) -> Any:
-            if name == "Supervised SVM":
+        def fit(fold: list) -> Any:
+            if learner is None:
                 return self.svms(fold if self.data.detectors else [])
-            return ZeroShotTagger(include_known=True).fit(self.features(fold)[0], self.Y)
+            return clone(learner).fit(self.features(fold)[0], self.Y)
 
         folds = self.folds("ZS75") if self.data.detectors else [list(self.Y.columns)]
-        return pd.concat([self._rows(n, "SUB", ((fit(n, fold), fold) for fold in folds)) for n in names], ignore_index=True)
+        return self._rows(name, "SUB", ((fit(fold), fold) for fold in folds))
 
     def _rows(self, name: str, split: str, fitted: Iterator[tuple[Any, list]]) -> pd.DataFrame:
         start, labels, precisions = time.perf_counter(), [], []

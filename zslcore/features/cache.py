@@ -90,7 +90,10 @@ def _key(contents: bytes) -> str:
 
 def _settings(encoder: Any) -> list:
     settings = encoder.get_params().items()
-    return [type(encoder).__name__, *((k, np.asarray(v).tolist()) for k, v in settings if k not in ("n_jobs", "verbose"))]
+    return [
+        type(encoder).__name__,
+        *((k, np.asarray(v).tolist()) for k, v in settings if k not in ("n_jobs", "verbose")),
+    ]
 
 
 def _digest(*parts: Any) -> str:

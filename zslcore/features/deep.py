@@ -1,5 +1,6 @@
 """Features from a pretrained network, through timm (the `deep` extra)."""
 
+import difflib
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Self
@@ -51,6 +52,15 @@ class DeepFeatures(TransformerMixin, BaseEstimator):
             return network(batch.to(device)).cpu().numpy()
 
 
+def check_model_name(model: str) -> None:
+    """Refuse a name that timm does not know, before anything is downloaded."""
+    import timm
+
+    if ":" not in model and not timm.is_model(model):
+        near = difflib.get_close_matches(model, timm.list_models(), n=1)
+        raise ValueError(f"timm has no model called {model!r}." + "".join(f" Did you mean {name}?" for name in near))
+
+
 @lru_cache(maxsize=1)
 def _network(model: str, size: int) -> tuple[Any, str]:
     try:
@@ -58,8 +68,7 @@ def _network(model: str, size: int) -> tuple[Any, str]:
         import torch
     except ImportError:
         raise ImportError('Deep features need the deep extra: pip install ".[deep]" in a clone.') from None
-    if ":" not in model and not timm.is_model(model):
-        raise ValueError(f"timm has no model called {model!r}; timm.list_models(pretrained=True) lists them.")
+    check_model_name(model)
     fixed = getattr(timm.get_pretrained_cfg(model), "fixed_input_size", False)
     network = timm.create_model(model, pretrained=True, num_classes=0, **({"img_size": size} if fixed else {}))
     device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"

@@ -31,7 +31,10 @@ class BLZSL(BaseLearner):
     _tuned = ("rho",)
 
     def __init__(
-        self, rho: float | Sequence[float] = (0.01, 0.1, 1), n_validation_classes: int | None = None, random_state: int = 0
+        self,
+        rho: float | Sequence[float] = (0.01, 0.1, 1),
+        n_validation_classes: int | None = None,
+        random_state: int = 0,
     ) -> None:
         self.rho = rho
         self.n_validation_classes = n_validation_classes

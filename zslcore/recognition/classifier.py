@@ -105,7 +105,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         mixture = Mixture(points, self.means_, doubt, kinship, self.n_examples_, self.n_neighbors)
         adapted = mixture.infer()[1] if self.class_sizes == "infer" else mixture.scores(self.class_sizes)
         # Keeping a quarter of the lone score protects a rare class beside a large one.
-        trust = len(X) / (len(X) + K)  # a batch with few images to a class says little
+        trust = len(X) ** 2 / (len(X) ** 2 + (2 * K) ** 2)  # under two images to a class say little
         return np.array([alone, (alone + 3 * adapted) / 4]), np.array([1 - trust, trust])
 
     def _calibrate(self, task: Task) -> None:
@@ -124,7 +124,9 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
             scored = [(views[view], truth, seen) for views, truth, seen in trials]
             if self.generalized:
                 self.handicaps_[view] = _best_handicap(scored)
-            self.temperatures_[view] = _best_temperature([(s - self.handicaps_[view] * seen, t) for s, t, seen in scored])
+            self.temperatures_[view] = _best_temperature(
+                [(s - self.handicaps_[view] * seen, t) for s, t, seen in scored]
+            )
 
 
 def _best_handicap(trials: list) -> float:

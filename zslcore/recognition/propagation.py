@@ -17,7 +17,9 @@ class NeighborhoodPropagation(BatchAdapter):
         F = alpha W F + (1 - alpha) S
 
     Neighbours are found in the embedding of `base`; None is `BLZSL`. A list of `alpha` is chosen
-    among on held-out seen classes.
+    among on held-out seen classes. As is usual in label propagation, each class's scores are first
+    standardised over the batch, so that no class floods the graph. That step brings most of the gain:
+    a score that is linear in the embedding is almost unchanged by a mix that rebuilds the embedding.
     """
 
     _tuned = ("alpha",)
@@ -26,7 +28,7 @@ class NeighborhoodPropagation(BatchAdapter):
         self,
         base: Any = None,
         n_neighbors: int = 10,
-        alpha: float | Sequence[float] = (0.5, 0.8, 0.95),
+        alpha: float | Sequence[float] = (0.3, 0.6, 0.9),
         n_validation_classes: int | None = None,
         random_state: int = 0,
     ) -> None:
@@ -46,7 +48,7 @@ class NeighborhoodPropagation(BatchAdapter):
         neighbours = NearestNeighbors(n_neighbors=k).fit(points).kneighbors(return_distance=False)
         weights = [convex_weights(points[[i]], points[near], 1e-3) for i, near in enumerate(neighbours)]
         W = sparse.csr_array((np.ravel(weights), neighbours.ravel(), k * np.arange(n + 1)), (n, n))
-        spread = similarity
+        spread = similarity = (similarity - similarity.mean(axis=0)) / (similarity.std(axis=0) + 1e-30)
         for _ in range(int(np.log(1e-4) / np.log(alpha)) + 1):  # the error shrinks by alpha each time
             spread = alpha * (W @ spread) + (1 - alpha) * similarity
         return spread

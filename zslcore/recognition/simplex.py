@@ -37,5 +37,5 @@ def project_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
         threshold = (np.bincount(groups, values * kept) - 1) / np.maximum(np.bincount(groups, kept), 1)
         weights = values - threshold[groups]
         if (weights[kept] > 0).all():
-            return weights * kept
+            return np.where(kept, weights, 0)
         kept &= weights > 0

@@ -51,12 +51,16 @@ class SSE(BaseLearner):
         contrasts, margins = z[:, None] - z[rivals], 1 - np.take_along_axis(overlap, rivals, axis=1)
         self.templates_ = task.means.copy()
         for step in range(self.n_iter + 1):
-            leads = np.array([c @ np.maximum(m - self.templates_, 0) for c, m in zip(contrasts, task.means, strict=True)])
+            leads = np.array(
+                [c @ np.maximum(m - self.templates_, 0) for c, m in zip(contrasts, task.means, strict=True)]
+            )
             self.weights_ = _rank(leads.reshape(margins.size, -1), margins.ravel(), C)
             if step < self.n_iter:
                 slack = np.maximum(margins - leads @ self.weights_, 0)
                 blame = np.einsum("cr,crs->cs", slack, contrasts)
-                gradient = self.weights_ * sum(b[:, None] * (m > self.templates_) for b, m in zip(blame, task.means, strict=True))
+                gradient = self.weights_ * sum(
+                    b[:, None] * (m > self.templates_) for b, m in zip(blame, task.means, strict=True)
+                )
                 size = TEMPLATE_STEP * np.linalg.norm(self.templates_) / (np.linalg.norm(gradient) + 1e-12)
                 self.templates_ -= size * gradient
 

@@ -89,7 +89,8 @@ class Cooccurrence:
         columns: label, other label, count. There a single has its label twice or no other label, and
         a pair with no row counts as zero. A pair may exceed a single: derived counts are clipped.
         """
-        if set(table.index) != set(table.columns):
+        is_text = table.iloc[:, 0].map(lambda cell: isinstance(cell, str)).any()
+        if is_text or set(table.index) != set(table.columns):
             table = _square(table)
         check_unique(table.index, "The table of counts")
         pairs = table[table.index].to_numpy(float, na_value=np.nan)

@@ -39,9 +39,14 @@ def parse_description(label: object, description: str | Iterable, known: pd.Inde
     return pd.Series(signs, known)
 
 
+def typical_prevalence(Y: pd.DataFrame) -> float:
+    """How common to assume a label is, when nothing says: as common as the median known one."""
+    return float(np.clip(Y.mean().median(), 1 / (len(Y) + 1), 0.5)) if Y.shape[1] else 0.1
+
+
 def imagined_labels(descriptions: Mapping, Y: pd.DataFrame) -> pd.DataFrame:
-    """Each image's chance of having each described label, which is as common as the median known one."""
-    prevalence = np.clip(Y.mean().median(), 1 / (len(Y) + 1), 0.5)
+    """Each image's chance of having each described label."""
+    prevalence = typical_prevalence(Y)
 
     def chances(signs: pd.Series) -> np.ndarray:
         evidence = EVIDENCE * (Y.to_numpy() @ signs.to_numpy())

@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from zslcore.numerics import signed_root, unit_rows
 from zslcore.parallel import one_blas_thread
 from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.tagging.descriptions import typical_prevalence
 
 RIDGE = 0.01
 RIDGE_PER_NOISE = 200
@@ -73,8 +74,7 @@ def add_examples(moments: Moments, known: pd.DataFrame, examples: np.ndarray) ->
     positives = (examples == 1) & known.notna().any(axis=1).to_numpy()[:, None]
     n_positive, n_annotated = (examples == 1).sum(axis=0), (~np.isnan(examples)).sum(axis=0)
     # A few examples are picked, not sampled, so they say little about how common a label is.
-    typical = float(np.median(known.mean())) if known.shape[1] else 0.1
-    guess = np.where(np.isnan(moments.prevalence), typical, moments.prevalence)
+    guess = np.where(np.isnan(moments.prevalence), typical_prevalence(known), moments.prevalence)
     coverage = (n_annotated / n) ** 2
     prevalence = coverage * n_positive / np.maximum(n_annotated, 1) + (1 - coverage) * guess
     prevalence = np.clip(prevalence, np.maximum(n_positive, 0.5) / (n + 1), 1 - 0.5 / n)
@@ -110,3 +110,20 @@ def fit_logistic(Z: np.ndarray, moments: Moments, allowed: np.ndarray) -> tuple[
         found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 150, "ftol": 1e-7})
     weights = found.x.reshape(wanted.shape)
     return weights[:, :-1], weights[:, -1]
+
+
+def complete_counts(together: pd.DataFrame, totals: pd.Series, Y: pd.DataFrame) -> Cooccurrence:
+    """Full counts from a partial table: of `totals[u]` images with new label u, `together[u, k]` had known k.
+
+    NaN is a pair that was not counted. A logistic model that matches the counted pairs fills in the rest.
+    """
+    Y = Y.fillna(Y.mean()).fillna(0)
+    known = Y.loc[:, Y.max() > Y.min()]
+    share = together.div(totals, axis=0).reindex(columns=known.columns)
+    # The table does not say out of how many images it was counted, so the label is taken as typical.
+    p = np.full(len(share), typical_prevalence(known))
+    correlation = np.sqrt(p / (1 - p))[:, None] * ((share - known.mean()) / known.std(ddof=0)).fillna(0).to_numpy()
+    # The ridge is tuned for about a hundred noisy pairs a label, and fewer pairs bring less noise.
+    Z, noise = standardise(known), p / totals.to_numpy() * share.count(axis=1).to_numpy() / 100
+    weights, biases = fit_logistic(Z, Moments(p, correlation, noise), share.notna().to_numpy())
+    return Cooccurrence.from_chances(Y.join(pd.DataFrame(expit(Z @ weights.T + biases), Y.index, together.index)))

@@ -40,7 +40,12 @@ class ZeroShotTagger(BaseEstimator):
     """
 
     def __init__(
-        self, include_known: bool = False, translate: bool = True, linear: bool = False, n_landmarks: int = 5000, random_state: int = 0
+        self,
+        include_known: bool = False,
+        translate: bool = True,
+        linear: bool = False,
+        n_landmarks: int = 5000,
+        random_state: int = 0,
     ) -> None:
         self.include_known = include_known
         self.translate = translate
@@ -103,7 +108,9 @@ class ZeroShotTagger(BaseEstimator):
             raise ValueError(f"Neither Y nor the counts say anything about {listed(silent)}.")
         return targets, known
 
-    def _guess(self, known: pd.DataFrame, targets: list, examples: np.ndarray, counts: Cooccurrence | None) -> np.ndarray:
+    def _guess(
+        self, known: pd.DataFrame, targets: list, examples: np.ndarray, counts: Cooccurrence | None
+    ) -> np.ndarray:
         """Steps 1 and 2: each target's probability on each training image."""
         counts = Cooccurrence(targets[:1], [[0]], 0) if counts is None else counts
         moments = add_examples(moments_from_counts(counts, known, targets, self.translate), known, examples)

@@ -1,0 +1,32 @@
+# conda env create -f environment.yml && conda activate zslcore
+name: zslcore
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - h5py=3.16
+  - ipywidgets=8.1
+  - joblib=1.5
+  - jupyterlab=4.6
+  - liac-arff=2.5
+  - matplotlib-base=3.11
+  - nbconvert-core=7.17
+  - nbval=0.11
+  - numba=0.68
+  - numpy=2.5
+  - openpyxl=3.1
+  - pandas=3.0
+  - papermill=2.7
+  - pillow=12.3
+  - pooch=1.9
+  - pyyaml=6.0
+  - requests=2.34
+  - scikit-learn=1.9
+  - scipy=1.18
+  - seaborn-base=0.13
+  - threadpoolctl=3.6
+  - tqdm=4.70
+  - pip
+  - pip:
+      - --editable .

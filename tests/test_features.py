@@ -1,0 +1,163 @@
+import io
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+from skimage.feature import fisher_vector
+from sklearn.datasets import load_sample_image
+from sklearn.mixture import GaussianMixture
+
+from zslcore import DeepFeatures, FisherVectors
+from zslcore.features import cache as feature_cache
+from zslcore.features.cache import cached_transform, fit_once
+from zslcore.features.images import BrokenImageError, read_image
+from zslcore.features.sift import dense_sift
+
+PHOTO = load_sample_image("china.jpg")[100:180, 200:300]
+GREY = Image.fromarray(PHOTO).convert("L")
+
+
+def small(**settings):
+    return FisherVectors(n_components=8, n_gaussians=3, n_descriptors=2000, **settings)
+
+
+def saved(image, format="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("size", [4, 6])
+def test_sift_matches_a_sum_over_pixels(size):
+    grey, (row, column) = np.asarray(GREY) / 255, (5, 7)
+    dy, dx = np.gradient(gaussian_filter(grey, size / 6, mode="nearest", radius=int(np.ceil(size / 2))))
+    y, x = np.indices(grey.shape)
+    expected = np.zeros((4, 4, 8))
+    for i, j, d in np.ndindex(4, 4, 8):
+        turn = np.abs(np.angle((dx + 1j * dy) * np.exp(-1j * d * np.pi / 4))) / (np.pi / 4)
+        shares = [1 - turn, 1 - abs(y - 3 * row - i * size) / size, 1 - abs(x - 3 * column - j * size) / size]
+        window = np.exp(-((i - 1.5) ** 2 + (j - 1.5) ** 2) / 8)
+        expected[i, j, d] = window * (np.hypot(dx, dy) * np.maximum(shares, 0).prod(axis=0)).sum()
+    expected = np.minimum(expected.ravel() / np.linalg.norm(expected), 0.2)
+    np.testing.assert_allclose(dense_sift(grey, 3, size)[row, column], expected / np.linalg.norm(expected), atol=1e-4)
+
+
+def test_fisher_vector_matches_scikit_image():
+    encoder, mixture = small().fit([PHOTO]), GaussianMixture(3, covariance_type="diag")
+    mixture.weights_, mixture.means_, mixture.covariances_ = encoder.weights_, encoder.means_, encoder.variances_
+    mixture.precisions_cholesky_ = encoder.variances_**-0.5
+    z = np.vstack(list(encoder.descriptors(PHOTO[:40]))).astype(float) @ encoder.components_.T
+    # scikit-image also has the weights' gradients, and the opposite sign for the variances'.
+    expected = fisher_vector(z, mixture, improved=True)[3:] * np.repeat([1, -1], 24)
+    np.testing.assert_allclose(encoder.transform([PHOTO[:40]])[0], expected / np.linalg.norm(expected), atol=2e-3)
+
+
+def rotated():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return saved(GREY.rotate(90, expand=True), exif=exif)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        rotated(),
+        *(saved(GREY.convert(mode)) for mode in ("RGB", "RGBA", "LA", "P")),
+        *(saved(GREY, format) for format in ("BMP", "GIF", "TIFF", "PPM")),
+        saved(GREY, "WEBP", lossless=True),
+        saved(GREY.convert("CMYK"), "TIFF"),
+        saved(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)),
+        saved(Image.fromarray(np.asarray(GREY, np.float32) / 255), "TIFF"),
+        np.asarray(GREY)[..., None].astype(float),
+    ],
+    ids=lambda source: "",
+)
+def test_every_mode_gives_the_same_pixels(source):
+    np.testing.assert_array_equal(read_image(source).convert("L"), GREY)
+
+
+def test_tiny_blank_and_huge_images_give_unit_vectors():
+    huge = saved(GREY.resize((8200, 6100)), "JPEG")
+    assert max(read_image(huge).size) == 640
+    X = small().fit([PHOTO]).transform([np.zeros((1, 1)), np.ones((50, 50)), np.ones((2, 900)), huge])
+    np.testing.assert_allclose(np.linalg.norm(X, axis=1), 1, atol=1e-5)
+
+
+def test_broken_images_are_all_listed(tmp_path):
+    contents = {
+        "good.png": saved(GREY),
+        "empty.jpg": b"",
+        "cut.jpg": saved(GREY, "JPEG")[:600],
+        "phone.heic": b"\0\0\0\x18ftypheic" + bytes(20),
+        "vast.png": saved(Image.new("1", (9000, 9000))),
+    }
+    for name, data in contents.items():
+        (tmp_path / name).write_bytes(data)
+    with pytest.raises(BrokenImageError, match="(?s)5 of 6.*empty.jpg.*cut.jpg.*HEIC.*megapixels.*gone.png"):
+        small().fit([tmp_path / name for name in [*contents, "gone.png"]])
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Counts the images that are really encoded."""
+    seen, transform = [], FisherVectors.transform
+    monkeypatch.setattr(FisherVectors, "transform", lambda self, images: seen.extend(images) or transform(self, images))
+    return seen
+
+
+def test_cache_encodes_only_what_is_new_or_changed(cache, photos, encoded):
+    images = sorted(photos.rglob("*.png"))
+    first = cached_transform(fit_once(small(), images[:10], "me"), images[:10])
+    before = images[0].stat()
+    Image.fromarray(PHOTO).save(images[0])
+    os.utime(images[0], ns=(before.st_atime_ns, before.st_mtime_ns))
+    second = cached_transform(fit_once(small(), images, "me"), images)
+    assert len(encoded) == 10 + 3
+    np.testing.assert_array_equal(first[1:], second[1:10])
+    assert not np.allclose(first[0], second[0])
+    for changed in (fit_once(small(step=4), images, "me"), fit_once(small(), images, "me", renew=True)):
+        assert not np.allclose(cached_transform(changed, images), second)
+
+
+def test_cache_resumes_and_survives_damage(cache, photos, encoded, monkeypatch):
+    images = sorted(photos.rglob("*.png"))
+    encoder, save = fit_once(small(), images, "me"), np.savez
+    monkeypatch.setattr(feature_cache, "SHARD_IMAGES", 4)
+
+    def killed_on_the_third(path, **arrays):
+        if len(encoded) == 12:
+            path.write_bytes(b"PK half")
+            raise KeyboardInterrupt
+        save(path, **arrays)
+
+    monkeypatch.setattr(np, "savez", killed_on_the_third)
+    with pytest.raises(KeyboardInterrupt):
+        cached_transform(encoder, images)
+    X = cached_transform(encoder, images)
+    assert len(encoded) == 16
+    shard = next(path for path in cache.glob("features/*/*.npz") if path.parent.name != "vocabularies")
+    with np.load(shard) as stored:
+        assert stored["format_version"] == 1
+    shard.write_bytes(shard.read_bytes()[:100])
+    np.testing.assert_array_equal(cached_transform(encoder, images), X)
+
+
+def test_runs_share_the_cache(cache, photos):
+    images = sorted(photos.rglob("*.png"))
+    encoder = small(n_jobs=1).fit(images)
+    with ThreadPoolExecutor(3) as pool:
+        for X in pool.map(lambda _: cached_transform(encoder, images), range(3)):
+            np.testing.assert_allclose(X, encoder.transform(images), atol=1e-5)
+
+
+def test_deep_features_match_timm():
+    timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    image = Image.fromarray(PHOTO).resize((224, 224))
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network) | {"crop_pct": 1.0})
+    with torch.no_grad():
+        expected = network(prepare(image)[None]).numpy()
+    np.testing.assert_allclose(DeepFeatures("resnet18.a1_in1k").transform([image]), expected, atol=1e-2)

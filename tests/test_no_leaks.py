@@ -1,0 +1,67 @@
+"""No fit may see an unseen label's annotations, a test label or a test image."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from zslcore import BLZSL, COSTA, SPZSR, ZeroShotClassifier, ZeroShotTagger
+from zslcore.datasets.catalogue import read
+from zslcore.datasets.dataset import RecognitionData, TaggingData
+from zslcore.experiments.loading import encoder_for
+from zslcore.experiments.recognition import RecognitionProtocol
+from zslcore.experiments.tagging import TaggingProtocol
+
+
+@pytest.fixture
+def data(tagging):
+    X, labels = np.vstack([tagging.X, tagging.X_test]), pd.concat([tagging.table, tagging.truth])
+    return TaggingData(name="made up", X=X, labels=labels, train=np.arange(600) < 400)
+
+
+@pytest.mark.parametrize("method", [COSTA(), ZeroShotTagger()])
+def test_scrambling_unseen_and_test_labels_changes_no_score(data, tagging, method):
+    def scores(labels):
+        protocol = TaggingProtocol(replace(data, labels=labels), counts=tagging.counts)
+        return protocol.fit(method, ["j", "k", "l"]).decision_function(protocol.X_test)
+
+    rng, scrambled = np.random.default_rng(1), data.labels.copy()
+    scrambled.iloc[:400, 9:] = rng.permuted(scrambled.iloc[:400, 9:], axis=0)
+    scrambled.iloc[400:] = rng.permuted(scrambled.iloc[400:], axis=0)
+    np.testing.assert_allclose(scores(scrambled), scores(data.labels), atol=2e-3)  # the solver's tolerance
+    scrambled["a"] = rng.permutation(scrambled["a"])  # whereas a known label does matter
+    assert np.abs(scores(scrambled) - scores(data.labels)).max() > 0.05
+
+
+def test_counts_come_from_training_images_only(data, tagging):
+    np.testing.assert_array_equal(TaggingProtocol(data).counts.pairs, tagging.counts.pairs)
+    elsewhere = TaggingProtocol(data).counted_elsewhere()
+    assert len(elsewhere.Y) + elsewhere.counts.total == 400
+
+
+def test_each_label_is_unseen_once_a_partition_and_loses_its_detector(data):
+    protocol = TaggingProtocol(replace(data, X=data.labels.to_numpy(float), detectors=True))
+    assert sorted(sum(protocol.folds("ZS75"), [])) == sorted(3 * list(data.labels))
+    assert protocol.evaluate_supervised()["value"][0] < 70  # it would be 100 with the detectors
+
+
+@pytest.mark.parametrize("method", [BLZSL(), SPZSR(n_runs=4), ZeroShotClassifier()])
+def test_recognition_fits_see_no_test_image_or_label(recognition, method):
+    def scores(X_test, truth):
+        X, y = np.vstack([recognition.X, X_test]), np.append(recognition.y, truth)
+        data = RecognitionData(name="made up", X=X, y=y, attributes=recognition.attributes, train=np.arange(800) < 600)
+        return RecognitionProtocol(data).fit(method).decision_function(recognition.X_test)
+
+    scrambled = np.random.default_rng(1).permutation(recognition.truth)
+    np.testing.assert_array_equal(scores(recognition.X_test, recognition.truth), scores(-recognition.X_test, scrambled))
+
+
+def test_the_vocabulary_sees_no_test_image(cache, photos):
+    (photos / "labels.csv").write_text("image,tags\n" + "".join(f"img{i},{'ab'[i % 2]}\n" for i in range(12)))
+    data = read(photos, "tagging")
+    before = encoder_for(data, "fisher").means_
+    for image in np.array(data.images)[~data.train]:
+        Image.open(image).rotate(45).save(image)
+    np.testing.assert_array_equal(encoder_for(data, "fisher", new_vocabulary=True).means_, before)

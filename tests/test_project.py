@@ -1,0 +1,109 @@
+"""The docs, the packaging and the direction of imports."""
+
+import ast
+import os
+import re
+import runpy
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from hatchling.build import build_wheel
+from packaging.requirements import Requirement
+
+from zslcore.experiments.recorded import recorded
+from zslcore.experiments.rows import pick
+from zslcore.experiments.studies import STUDIES
+
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text("utf-8")
+# A module may import only from its own layer and those before it.
+LAYERS = [
+    "storage validation parallel numerics metrics", "svm", "datasets", "features", "tagging recognition",
+    "experiments", "parameters plots", "course report", "runner", "cli",
+]  # fmt: skip
+
+
+def test_the_readme_example_runs():
+    namespace = {}
+    for code in re.findall(r"```python\n(.*?)```", README, re.DOTALL):
+        exec(code, namespace)
+    assert namespace["chances"].shape == (294, 1)
+
+
+def test_the_readme_headline_is_the_recorded_one():
+    costa, tagger = (pick(recorded(f"{name}.miniplaces"), condition="ground truth") for name in ("costa", "tagger"))
+    birds = pick(
+        pd.concat([recorded("sp_zsr.cub_standard"), recorded("classifier.cub_standard")]), metric="accuracy over images"
+    )
+    cells = [
+        pick(costa, method="Reg P&N Dice", split="ZS75"),
+        pick(tagger, method="ZeroShotTagger"),
+        pick(costa, split="SUB"),
+        *(pick(birds, method=name) for name in ("BL-ZSL + SP-ZSR", "ZeroShotClassifier", "Supervised SVM")),
+    ]
+    values = [f"{rows['value'].mean():.1f}" for rows in cells]
+    for row in (values[:3], values[3:]):
+        assert "| {} | **{}** | {} |".format(*row) in README
+
+
+def test_every_results_file_has_a_study():
+    assert {path.stem for path in ROOT.glob("data/results/*.csv")} == {*STUDIES, "papers"}
+
+
+def test_the_environment_and_the_pins_follow_pyproject():
+    wanted = [
+        Requirement(line) for line in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    ]
+    listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    conda = dict(re.sub("-(base|core)=", "=", line).split("=") for line in listed if "=" in line)
+    pins = dict(re.findall(r"^([\w-]+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
+    assert set(conda) - {"python"} == {need.name for need in wanted}
+    assert all(conda[need.name] in need.specifier and pins[need.name] in need.specifier for need in wanted)
+
+
+def test_imports_run_one_way():
+    rank = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
+    for path in ROOT.glob("zslcore/**/[!_]*.py"):
+        own = path.relative_to(ROOT / "zslcore").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("zslcore."):
+                used = node.module.split(".")[1]
+                assert rank[used] <= rank[own], f"{path} imports {node.module}"
+                assert own not in ("tagging", "recognition") or used not in ("datasets", "features", "storage")
+
+
+def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    zipfile.ZipFile(tmp_path / build_wheel(str(tmp_path))).extractall(tmp_path / "installed")
+    code = "import sys, zslcore.cli as cli; assert 'installed' in cli.__file__; sys.exit(cli.main(['run', '06', '-o', 'out']))"
+    subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "installed")},
+        check=True,
+    )
+    assert (tmp_path / "out/06_paper_results.html").exists()
+
+
+def test_the_site_has_no_broken_link(tmp_path, monkeypatch):
+    pytest.importorskip("pdoc")
+    monkeypatch.setattr(sys, "argv", ["build_site.py", str(tmp_path)])
+    runpy.run_path(ROOT / "scripts/build_site.py")
+    pages = [page for page in tmp_path.rglob("*.html") if "api" not in page.parts]
+    assert len(pages) > 15
+    for page in pages:
+        for link in re.findall(r'<(?:a|img) [^>]*(?:href|src)="([^"#:]+)(?:#[^"]*)?"', page.read_text("utf-8")):
+            assert (page.parent / link).exists(), f"{page.name} links to {link}"
+
+
+def test_the_sweep_ends_in_one_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/running.md").read_text("utf-8"), re.DOTALL)[1]
+    exec(code, namespace := {})
+    assert namespace["summary"].shape == (8, 2)

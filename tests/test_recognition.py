@@ -1,0 +1,148 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+from sklearn.frozen import FrozenEstimator
+
+from zslcore import (
+    BLZSL,
+    DAP,
+    ESZSL,
+    JLSE,
+    SPZSR,
+    SSE,
+    NeighborhoodPropagation,
+    ZeroShotClassifier,
+    structured_prediction,
+)
+from zslcore.metrics import class_accuracy
+from zslcore.numerics import unit_rows
+from zslcore.recognition.simplex import convex_weights, project_groups
+from zslcore.recognition.structured import algorithm_1
+
+seeds = st.integers(0, 10_000)
+
+
+def on_simplex(loss, k):
+    sums_to_one = {"type": "eq", "fun": lambda a: a.sum() - 1}
+    return minimize(loss, np.ones(k) / k, bounds=[(0, 1)] * k, constraints=sums_to_one, tol=1e-12).x
+
+
+def accuracy(model, task, rows=slice(None)):
+    return class_accuracy(task.truth[rows], model.predict(task.X_test[rows]))
+
+
+@given(seeds)
+def test_equation_13_matches_a_qp_solver(seed):
+    target, *points = np.random.default_rng(seed).normal(size=(7, 3))
+    expected = on_simplex(lambda a: np.sum((target - a @ points) ** 2) + 0.1 * a @ a, 6)
+    np.testing.assert_allclose(convex_weights(target[None], np.array(points), 0.1)[0], expected, atol=1e-4)
+
+
+@given(seeds)
+def test_projection_matches_a_qp_solver(seed):
+    values, groups = np.random.default_rng(seed).normal(size=12), np.tile([0, 2, 3], 4)
+    expected = on_simplex(lambda z: z @ z / 2 - values[groups == 2] @ z, 4)
+    np.testing.assert_allclose(project_groups(values, groups)[groups == 2], expected, atol=1e-4)
+
+
+@given(seeds)
+def test_one_turn_of_algorithm_1_follows_equations_8_10_and_11(seed):
+    rng = np.random.default_rng(seed)
+    cluster = np.repeat([0, 1, 2], 5)
+    points, S = 100 * np.eye(3)[cluster] + rng.normal(size=(15, 3)), rng.normal(size=(15, 3))
+    (start, centres), (labels, means) = algorithm_1(S, points, rng, 0.3, 0.05, n_iter=1)
+    best = max(permutations(range(3)), key=lambda match: S[np.arange(15), np.array(match)[cluster]].sum())
+    assert start.tolist() == labels.tolist() == np.array(best)[cluster].tolist()
+    members = points[:5]
+    cost = 0.05 * ((members - members.mean(axis=0)) ** 2).sum(axis=1) - 0.3 * S[:5, start[0]]
+    weights = on_simplex(lambda z: z @ z / 2 + cost @ z, 5)
+    np.testing.assert_allclose(means[centres[:, 0].argmax()], weights @ members, atol=1e-3)
+    _, (_, simplified) = algorithm_1(S, points, rng, np.inf, 0, n_iter=1)
+    np.testing.assert_allclose(simplified[simplified[:, 0].argmax()], members[S[:5, start[0]].argmax()])
+
+
+@pytest.mark.parametrize("embedding", [np.eye(2), np.ones((2, 2))])
+def test_fewer_images_than_classes(embedding):
+    votes = structured_prediction([[0, 3, 1], [0, 2, 1.5]], embedding, 1, 1)
+    assert votes.sum(axis=1).tolist() == [1, 1] and votes[0].argmax() == 1
+
+
+def test_several_clusters_a_class():
+    points = np.repeat([0.0, 10, 20, 30], 10)[:, None] + np.random.default_rng(0).normal(0, 0.1, (40, 1))
+    truth = np.repeat([0, 1, 0, 1], 10)
+    one, two = (
+        structured_prediction(np.eye(2)[truth], points, 0.01, 0, clusters_per_class=n).argmax(axis=1) for n in (1, 2)
+    )
+    assert (two == truth).all() and not (one == truth).all()
+
+
+def test_eszsl_is_a_stationary_point_of_its_objective(recognition):
+    V = ESZSL(gamma=2, lam=0.5).fit(recognition.X, recognition.y, recognition.attributes).weights_
+    X, A = unit_rows(recognition.X), unit_rows(recognition.attributes.to_numpy()[:24])
+    Y = recognition.y[:, None] == np.unique(recognition.y)
+    gradient = X.T @ (X @ V @ A.T - Y) @ A + 2 * V @ A.T @ A + 0.5 * X.T @ X @ V + 2 * 0.5 * V
+    assert np.abs(gradient).max() < 1e-2
+
+
+@pytest.mark.parametrize("base", [BLZSL, DAP, ESZSL, SSE, JLSE])
+def test_every_base_learner_works_alone_and_under_each_adapter(recognition, base):
+    arguments = recognition.X, recognition.y, recognition.attributes
+    learner = FrozenEstimator(base().fit(*arguments))
+    for model in (learner, SPZSR(learner, n_runs=20), NeighborhoodPropagation(learner)):
+        assert accuracy(model.fit(*arguments), recognition) > 0.3  # chance is 0.125
+
+
+def test_sp_zsr_gains_from_the_batch(recognition):
+    model = SPZSR().fit(recognition.X, recognition.y, recognition.attributes)
+    assert accuracy(model, recognition) > accuracy(model.base_, recognition)
+
+
+def test_propagation_matches_its_closed_form(recognition):
+    model = NeighborhoodPropagation(ESZSL(), 3, 0.5).fit(recognition.X, recognition.y, recognition.attributes)
+    X = recognition.X_test[::10]
+    S, points, W = model.base_.decision_function(X), model.base_.transform(X).astype(float), np.zeros((20, 20))
+    points /= np.sqrt(points.var(axis=0).sum())
+    for i, point in enumerate(points):
+        near = np.linalg.norm(points - point, axis=1).argsort()[1:4]
+        W[i, near] = convex_weights(point[None], points[near], 1e-3)[0]
+    expected = np.linalg.solve(np.eye(20) - W / 2, (S - S.mean(axis=0)) / S.std(axis=0) / 2)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-3)
+
+
+def test_ties_are_broken_without_changing_the_votes(recognition):
+    model = SPZSR(n_runs=10, n_validation_classes=2).fit(recognition.X, recognition.y, recognition.attributes)
+    votes, scores = model.predict_proba(recognition.X_test), model.decision_function(recognition.X_test)
+    np.testing.assert_allclose(votes.sum(axis=1), 1)
+    assert len(np.unique(scores[:, 0])) > 190 and (np.diff(votes[scores[:, 0].argsort(), 0]) >= 0).all()
+
+
+def test_adapting_helps_on_a_full_batch_and_does_not_hurt_on_one_class(recognition):
+    alone, adapted = (
+        ZeroShotClassifier(t).fit(recognition.X, recognition.y, recognition.attributes) for t in (False, True)
+    )
+    assert accuracy(adapted, recognition) > accuracy(alone, recognition)
+    gains = [
+        accuracy(adapted, recognition, rows) - accuracy(alone, recognition, rows)
+        for rows in np.arange(200).reshape(8, 25)
+    ]
+    assert np.mean(gains) >= 0
+    np.testing.assert_allclose(
+        alone.predict_proba(recognition.X_test[:3]), alone.predict_proba(recognition.X_test)[:3], atol=1e-3
+    )
+    np.testing.assert_allclose(
+        adapted.predict_proba(recognition.X_test[::-1])[::-1], adapted.predict_proba(recognition.X_test), atol=1e-2
+    )
+
+
+def test_the_generalised_setting_names_seen_and_unseen_classes(recognition):
+    held = np.arange(600) % 5 == 0
+    model = ZeroShotClassifier(generalized=True).fit(recognition.X[~held], recognition.y[~held], recognition.attributes)
+    predicted = model.predict(np.vstack([recognition.X[held], recognition.X_test]))
+    assert (
+        min(class_accuracy(recognition.y[held], predicted[:120]), class_accuracy(recognition.truth, predicted[120:]))
+        > 0.6
+    )

@@ -1,0 +1,90 @@
+"""The `zslcore` command. Each subcommand imports what it needs, so that `--help` answers at once."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from zslcore.datasets.names import TASKS
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("zslcore", description="Learn, reproduce and use zero-shot image recognition.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    run = commands.add_parser("run", help="run notebooks, and write their pages, figures and results")
+    run.add_argument(
+        "notebooks", nargs="*", metavar="NOTEBOOK", help="such as costa or 02; by default all that suit the data set"
+    )
+    run.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a parameter")
+    run.add_argument("-f", type=Path, metavar="FILE.yaml", help="read parameters from a file; -p wins over it")
+    run.add_argument("-o", type=Path, metavar="DIR", help="an empty or new folder; by default a new one under runs/")
+    run.set_defaults(command=_run)
+
+    reproduce = commands.add_parser("reproduce", help="rerun the real-data studies behind data/results/")
+    reproduce.add_argument("names", nargs="*", metavar="NAME", help="such as costa or costa.sun09; by default all")
+    reproduce.add_argument(
+        "-o", type=Path, metavar="DIR", help="by default data/results/ in a clone, else runs/reproduced/"
+    )
+    reproduce.set_defaults(command=_reproduce)
+
+    fetch = commands.add_parser("fetch", help="download and verify a data set ahead of time")
+    fetch.add_argument("name", choices=[*TASKS, "captions"])
+    fetch.set_defaults(command=_fetch)
+
+    notebooks = commands.add_parser("notebooks", help="copy the notebooks out for editing")
+    notebooks.add_argument("folder", type=Path, metavar="DIR")
+    notebooks.add_argument("--no-solutions", action="store_true", help="leave out the exercises' solutions")
+    notebooks.set_defaults(command=_notebooks)
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    import yaml
+
+    from zslcore.runner import run
+
+    try:  # read as text, so that values are converted by their defaults' types as -p's are
+        from_file = yaml.load(arguments.f.read_text("utf-8-sig"), yaml.BaseLoader) if arguments.f else {}
+    except yaml.YAMLError as error:
+        raise ValueError(f"{arguments.f} is not valid YAML: {error}") from None
+    if not isinstance(from_file or {}, dict):
+        raise ValueError(f'{arguments.f} must hold lines such as "dataset: cub".')
+    run(arguments.notebooks, (from_file or {}) | dict(arguments.p), arguments.o)
+
+
+def _reproduce(arguments: argparse.Namespace) -> None:
+    from zslcore.experiments.recorded import reproduce
+    from zslcore.experiments.studies import STUDIES
+    from zslcore.storage import bundled
+
+    in_clone = bundled("pyproject.toml").exists()
+    folder = (arguments.o or (bundled("data/results") if in_clone else Path("runs/reproduced"))).absolute()
+    reproduce(STUDIES, arguments.names, folder)
+    print(f"The results are in {folder}")
+
+
+def _fetch(arguments: argparse.Namespace) -> None:
+    from zslcore.datasets.catalogue import fetch
+
+    print(f"{arguments.name} is in {fetch(arguments.name)}")
+
+
+def _notebooks(arguments: argparse.Namespace) -> None:
+    from zslcore.course import copy_notebooks
+
+    copy_notebooks(arguments.folder, solutions=not arguments.no_solutions)
+    print(f"Open them with: jupyter lab {arguments.folder}")
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run the command. A fault in the input is one message and exit status 1, with no traceback."""
+    arguments = _parser().parse_args(argv)
+    try:
+        arguments.command(arguments)
+    except (ValueError, OSError, RuntimeError) as error:
+        print(f"zslcore: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("zslcore: interrupted. Features and studies that were finished are kept.", file=sys.stderr)
+        return 130
+    return 0

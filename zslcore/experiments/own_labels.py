@@ -1,0 +1,78 @@
+"""New labels on a user's data: their counts, and an estimate that describes held-out labels alike."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from zslcore.datasets.dataset import TaggingData
+from zslcore.datasets.new_labels import Captions, HitCounts, NewLabels, PartialCounts, TypedLines
+from zslcore.experiments.rows import pick, result_rows
+from zslcore.experiments.tagging import DescribedProtocol, TaggingProtocol
+from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.tagging.descriptions import parse_description
+from zslcore.tagging.imputation import complete_counts
+from zslcore.tagging.tagger import ZeroShotTagger
+
+
+def counts_from(source: NewLabels, Y: pd.DataFrame) -> Cooccurrence:
+    """The counts of Y's labels and the new ones, from whatever the user gave."""
+    if isinstance(source, TypedLines):
+        return Cooccurrence.from_descriptions(source.lines, Y)
+    if isinstance(source, PartialCounts):
+        return complete_counts(source.together, source.totals, Y.drop(columns=source.totals.index, errors="ignore"))
+    with warnings.catch_warnings(action="ignore"):  # callers report `unmentioned` themselves
+        if isinstance(source, Captions):
+            return Cooccurrence.from_texts(source.texts, list(dict.fromkeys([*Y.columns, *source.names])))
+        counts = Cooccurrence.from_hit_counts(source.table)
+    labels = list(dict.fromkeys([*Y.columns, *counts.labels]))
+    return Cooccurrence(labels, counts.to_frame().reindex(index=labels, columns=labels, fill_value=0), counts.total)
+
+
+class _PartlyCounted(TaggingProtocol):
+    """Held-out labels are counted on as many images, and against as many labels, as the user's were."""
+
+    def __init__(self, data: TaggingData, seed: int, model: PartialCounts) -> None:
+        super().__init__(data, seed, partitions=1, condition="partial counts")
+        self.n_images, self.n_labels = int(np.ceil(model.totals.median())), model.together.count(axis=1).median()
+
+    def counts_for(self, unseen: list) -> Cooccurrence:
+        known, shuffled = self.Y.drop(columns=unseen), self.Y.sample(frac=1, random_state=self.seed)
+        counted = {label: known.loc[shuffled.index[shuffled[label] == 1][: self.n_images]] for label in unseen}
+        together = pd.DataFrame({label: rows.sum() for label, rows in counted.items()}).T
+        totals = pd.Series({label: max(len(rows), 1) for label, rows in counted.items()})
+        return complete_counts(
+            together.where(together.rank(axis=1, method="first", ascending=False) <= self.n_labels), totals, known
+        )
+
+
+def estimate_tagging(data: TaggingData, source: NewLabels | None, seed: int = 0) -> pd.DataFrame | None:
+    """mAP on held-out images: for known labels, and for labels held out and described like the new ones.
+
+    None when the data is too thin to hold anything out.
+    """
+    labels, train = data.labels, data.train
+    usable = (labels.notna().mean() >= 0.5) & (labels[train].nunique() == 2) & (labels[~train] == 1).any()
+    if usable.sum() < 2:
+        return None
+    data = replace(data, labels=labels.loc[:, usable])
+    protocol = TaggingProtocol(data, seed, partitions=1)
+    chance = result_rows(
+        data, [{"value": protocol.Y_test.mean().mean()}], method="Chance", split="SUB", metric="mAP", seed=seed
+    )
+    results = [chance, protocol.evaluate_supervised("Known labels", ZeroShotTagger(include_known=True))]
+    if isinstance(source, TypedLines):
+        signs = pd.DataFrame([parse_description(name, line, labels.columns) for name, line in source.lines.items()])
+        protocol = DescribedProtocol(data, seed, 1, *(int(np.ceil((signs == s).sum(axis=1).median())) for s in (1, -1)))
+    elif isinstance(source, PartialCounts):
+        protocol = _PartlyCounted(data, seed, source)
+    elif source is not None:
+        counts = counts_from(source, data.labels).select(data.labels.columns)
+        protocol = protocol.with_counts(counts, "hit counts" if isinstance(source, HitCounts) else "captions")
+    if source is not None and (protocol.counts.singles > 0).sum() >= 4:
+        folds = [
+            fold for fold in protocol.folds("ZS75") if set(data.labels) - set(fold) - set(protocol.counts.unmentioned)
+        ]
+        results.append(protocol.evaluate_folds({"Held-out labels": ZeroShotTagger()}, "ZS75", folds))
+    return pick(pd.concat(results, ignore_index=True))
