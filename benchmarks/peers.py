@@ -19,6 +19,7 @@ from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
 from zslcore import BLZSL, FisherVectors, LinearSVMs, structured_prediction
 from zslcore.datasets.catalogue import read
@@ -125,6 +126,7 @@ def choose_c():
     report("Choosing C", ours, peer, f"C = {svm.C_} against {C}")
 
 
+@threadpool_limits.wrap(1, "blas")  # its best: otherwise BLAS's threads and KMeans' fight
 def plain_algorithm_1(S, E, lambda_s, lambda_t):
     votes, K = np.zeros(S.shape), S.shape[1]
     for seed in range(100):

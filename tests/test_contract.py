@@ -53,6 +53,15 @@ def test_recognisers_match_by_name_and_ignore_units(recognition, method):
     assert np.mean(predicted == [number[name] for name in model.predict(recognition.X_test)]) > 0.97
 
 
+@each([BLZSL(), ZeroShotClassifier()])
+def test_one_feature_in_large_units_does_not_drown_the_others(recognition, method):
+    def accuracy(units):
+        model = clone(method).fit(recognition.X * units, recognition.y, recognition.attributes)
+        return model.score(recognition.X_test * units, recognition.truth)
+
+    assert accuracy(np.append(1e6, np.ones(39))) == pytest.approx(accuracy(1), abs=0.05)
+
+
 @each(TAGGERS)
 def test_taggers_match_by_name_and_ignore_units(tagging, method):
     model = pickle.loads(pickle.dumps(clone(method).fit(tagging.X, tagging.Y, tagging.counts)))
@@ -88,6 +97,13 @@ def test_recognisers_manage_the_smallest_problem(method):
     attributes = pd.DataFrame([[1, 0], [0, 1], [1, 1]], ["a", "b", "c"])
     X = np.random.default_rng(0).random((10, 3))
     assert clone(method).fit(X, ["a", "b"] * 5, attributes).predict(X[:2]).tolist() == ["c", "c"]
+
+
+@each([SPZSR(ESZSL(), n_runs=2), ZeroShotClassifier()])
+def test_seen_classes_may_share_their_attributes(recognition, method):
+    attributes = recognition.attributes.copy()
+    attributes.iloc[:12] = attributes.iloc[0]
+    assert len(clone(method).fit(recognition.X, recognition.y, attributes).classes_) == 8
 
 
 @each(TAGGERS)

@@ -42,6 +42,7 @@ TABLES = {
     "title and empty rows": "My labels, 2026\n\n,,,\n" + CSV.replace("\n", "\n\n"),
     "stray spaces": CSV.replace(",", " , "),
     "yes and no": CLEAN.map({1: "Yes", 0: "NO"}.get).to_csv(),
+    "exponents and a total": CLEAN.astype(float).to_csv(float_format="%.2e") + "Total,6,4,6\n",
     "booleans": CLEAN.map({1: "TRUE", 0: "FALSE"}.get).to_csv(),
     "x and blank": CLEAN.map({1: "x", 0: ""}.get).to_csv(),
     "Windows paths": CSV.replace("img", "C:\\Users\\me\\Photos\\IMG"),
@@ -179,6 +180,13 @@ def test_one_file_for_either_task(tmp_path):
         {"X": FEATURES, "y": np.arange(12.0) % 4, "attributes": np.eye(5), "class_names": np.arange(5)},
     )
     assert read(tmp_path / "kinds.mat", "recognition").y.tolist() == ["0", "1", "2", "3"] * 3
+
+
+def test_attributes_in_any_column_order_with_remarks_and_thousands(tmp_path):
+    (tmp_path / "attributes.csv").write_text(
+        'id,weight,class,Remarks\n1,"1,500.5",ox,heavy\n2,2,owl,\nTotal,1502.5,,\n'
+    )
+    assert read_attributes(tmp_path / "attributes.csv").to_dict() == {"weight": {"owl": 2, "ox": 1500.5}}
 
 
 def test_a_folder_per_class_with_numeric_ids(photos):

@@ -81,7 +81,7 @@ def test_imports_run_one_way():
 def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     zipfile.ZipFile(tmp_path / build_wheel(str(tmp_path))).extractall(tmp_path / "installed")
-    code = "import sys, zslcore.cli as cli; assert 'installed' in cli.__file__; sys.exit(cli.main(['run', '06', '-o', 'out']))"
+    code = "from zslcore import cli; assert 'installed' in cli.__file__; exit(cli.main(['run', '06', '-o', 'out']))"
     subprocess.run(
         [sys.executable, "-c", code],
         cwd=tmp_path,

@@ -55,7 +55,7 @@ def test_cross_validation_picks_the_C_that_scikit_learn_would(tagging):
         fits = ((LinearSVC(C=C).fit(tagging.X[h], y[h]), y, h) for _, y in tagging.Y.items() for h in (half, ~half))
         return np.mean([average_precision_score(y[~h], svc.decision_function(tagging.X[~h])) for svc, y, h in fits])
 
-    assert LinearSVMs(Cs).fit(tagging.X, tagging.Y).C_ == max(Cs, key=score)
+    assert max(Cs, key=score) == LinearSVMs(Cs).fit(tagging.X, tagging.Y).C_
 
 
 def test_rescaling_ignores_units_and_offsets(tagging):

@@ -22,6 +22,13 @@ def centre_and_length(X: np.ndarray) -> tuple[np.ndarray, float]:
     return centre, (sum(float(np.einsum("ij,ij->", b, b, dtype=float)) for b in blocks) / len(X)) ** 0.5 or 1.0
 
 
+def feature_units(X: np.ndarray) -> np.ndarray:
+    """Divisors for the columns: 1, unless one varies ten times more than the median and would drown the rest."""
+    spread = X[:: len(X) // 2000 + 1].std(axis=0, dtype=float)
+    typical = np.median(spread[spread > 0]) if spread.any() else 1
+    return np.where(spread > 10 * typical, spread / typical, 1).astype(np.float32)
+
+
 def signed_root(X: np.ndarray) -> np.ndarray:
     """The square root with the sign kept, which stops a few large values from ruling."""
     root = np.abs(X)
@@ -58,6 +65,11 @@ def spd_inverse(matrix: np.ndarray) -> np.ndarray:
         factor, _ = linalg.cho_factor(matrix, lower=True, check_finite=False)
         lower = np.tril(linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)[0])
     return lower + np.tril(lower, -1).T
+
+
+def leave_one_out(inverse: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """What kernel ridge regression predicts for each row from all the others, given (kernel + ridge)^-1."""
+    return targets - inverse @ targets.astype(inverse.dtype) / inverse.diagonal()[:, None]
 
 
 def fit_sigmoids(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

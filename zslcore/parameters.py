@@ -3,7 +3,7 @@
 import ast
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ AT_LEAST = {"seed": 0, "partitions": 1, "repeats": 1, "trials": 1}
 SWITCHES = ("new_vocabulary", "generalized", "estimate")
 CHOICES = {"task": ("auto", "tagging", "recognition"), "base": ("BL-ZSL", "DAP", "ESZSL", "SSE", "JLSE")}
 # Parameters that are a path, unless they are one of these names.
-NAMES_OR_PATH: dict[str, Iterable[str]] = {
+NAMES_OR_PATH: dict[str, Collection[str]] = {
     "dataset": TASKS,
     "split": ("standard", "proposed", "random"),
     "outside": ("captions",),
@@ -66,7 +66,7 @@ def check(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be text, not {value!r}.")
     elif name in CHOICES and value not in CHOICES[name]:
         raise ValueError(f"{name} cannot be {value!r}. {suggestion(str(value), CHOICES[name])}")
-    elif name in NAMES_OR_PATH and value not in NAMES_OR_PATH[name] and not Path(value).expanduser().exists():
+    elif name in NAMES_OR_PATH and str(value) not in NAMES_OR_PATH[name] and not Path(value).expanduser().exists():
         hint = (
             f", and it is not a known name. {suggestion(str(value), NAMES_OR_PATH[name])}"
             if NAMES_OR_PATH[name]

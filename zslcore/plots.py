@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, Patch
+from matplotlib.rcsetup import cycler
 from PIL import ImageOps
 
 from zslcore.features.images import read_image
@@ -19,12 +20,12 @@ PALETTE = BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW, GREY = (
 # A method takes the colour of the first of these that its name contains.
 COLOUR_OF = {
     "Supervised": "#444444", "one at a time": ORANGE, "ZeroShot": RED, "JLSE + SP-ZSR": GREEN, "SP-ZSR": BLUE,
-    "LNP": PINK, "BL-ZSL": SKY, "Reg P&N": BLUE, "P&N": PINK, "Dice": SKY, "binary": YELLOW, "Outside": GREEN,
+    "LNP": PINK, "BL-ZSL": SKY, "shared": GREEN, "Reg P&N": BLUE, "P&N": PINK, "Dice": SKY, "binary": YELLOW, "Outside": GREEN,
     "exact": PINK, "Prior": BLUE,
 }  # fmt: skip
 
 matplotlib.rcParams.update({
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": "medium",
@@ -116,20 +117,12 @@ def versus(x: pd.Series, y: pd.Series, x_label: str, y_label: str, named: int = 
     gap = (y - x).dropna().sort_values()
     axis.scatter(x[gap.index], y[gap.index], s=18, color=np.where(gap > 0, BLUE, GREY))
     axis.axline((0, 0), slope=1, color="black", linewidth=0.8)
-    for turn, name in enumerate(dict.fromkeys([*gap.index[:named], *gap.index[-named:]])):
-        side = -1 if gap[name] > 0 else 1
-        offset = (12 * side, -side * (4 + 10 * (turn % 3)))
-        line = {"arrowstyle": "-", "linewidth": 0.5}
-        axis.annotate(
-            str(name),
-            (x[name], y[name]),
-            offset,
-            textcoords="offset points",
-            ha="right" if side < 0 else "left",
-            size=8,
-            arrowprops=line,
-        )
-    axis.set(xlabel=x_label, ylabel=y_label, xlim=(-12, 105), ylim=(-12, 105))
+    # The names stand in the two empty corners, in the order of their points.
+    line = {"arrowstyle": "-", "linewidth": 0.4, "color": GREY}
+    for names, left, bottom in [(gap.index[-named:], 2, 70), (gap.index[:named], 68, 2)]:
+        for place, name in enumerate(y[names].sort_values().index):
+            axis.annotate(str(name), (x[name], y[name]), (left, bottom + 6 * place), size=9, arrowprops=line)
+    axis.set(xlabel=x_label, ylabel=y_label, xlim=(0, 103), ylim=(0, 103))
     return figure
 
 

@@ -31,7 +31,9 @@ class Report:
         )
         self.connection = connect(namespace.get("scheduler"))
         pd.set_option("display.html.use_mathjax", False)  # a label such as $5 is not mathematics
-        pd.set_option("display.max_rows", 100, "display.max_colwidth", None)
+        pd.set_option(
+            "display.max_rows", 100, "display.max_columns", 30, "display.max_colwidth", None, "display.width", 160
+        )
 
     def show(self, figure: Figure, name: str, alt: str) -> None:
         """Display a figure with its alt text, and save it as figures/<chapter>_<name>.png."""

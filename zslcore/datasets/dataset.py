@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ class Dataset:
     X: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     ids: list[str] = field(default_factory=list)
     features: str = "given"
+    encoder: Any = None  # what turned the images into X
     notes: list[str] = field(default_factory=list)  # how the files were read
     folder: Path | None = None  # for data in the layout of a user's own
 

@@ -9,14 +9,14 @@ import pandas as pd
 from zslcore.datasets.dataset import indicator_table
 from zslcore.datasets.files import IMAGE_SUFFIXES
 from zslcore.datasets.limits import check_limit
-from zslcore.datasets.tables import TAG_HEADER, Table, is_number, key, one_spelling
+from zslcore.datasets.tables import TAG_HEADER, Table, is_number, key, number, one_spelling
 from zslcore.validation import listed
 
 IMAGE_HEADER = re.compile(r"(image|img|file|photo|picture)s? ?(name|path|id|file)?|path|name|id")
 YES, NO, UNKNOWN, BLANK, OTHER = range(5)
 MEANING = {
-    **dict.fromkeys(["1", "yes", "y", "true", "t", "x", "✓", "✔", "+1", "ja", "oui", "wahr", "vrai"], YES),
-    **dict.fromkeys(["0", "no", "n", "false", "f", "-1", "-1.0", "-", "nein", "non", "falsch", "faux"], NO),
+    **dict.fromkeys(["1", "yes", "y", "true", "t", "x", "✓", "✔", "ja", "oui", "wahr", "vrai"], YES),
+    **dict.fromkeys(["0", "no", "n", "false", "f", "-", "nein", "non", "falsch", "faux"], NO),
     **dict.fromkeys(["?", "na", "n/a", "nan", "#n/a", "null", "unknown"], UNKNOWN),
     "": BLANK,
 }
@@ -44,7 +44,8 @@ def image_column(table: Table) -> str | None:
 
 def _meanings(column: pd.Series) -> np.ndarray:
     codes, texts = pd.factorize(column)
-    return np.array([MEANING.get(key(text), OTHER) for text in texts], np.int8)[codes]
+    spelt_out = (MEANING.get(key(text), {1.0: YES, 0.0: NO, -1.0: NO}.get(number(text), OTHER)) for text in texts)
+    return np.fromiter(spelt_out, np.int8)[codes]
 
 
 def _is_yes_no(column: pd.Series) -> bool:

@@ -19,6 +19,7 @@ class TypedLines:
     """`{"sink": "stove, cupboard, not sky"}`."""
 
     lines: dict[str, str]
+    kind = "typed lines"
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Captions:
 
     texts: list[str]
     names: list[str]
+    kind = "captions"
 
 
 @dataclass
@@ -34,6 +36,7 @@ class HitCounts:
     """A table for `Cooccurrence.from_hit_counts`, which counts the known labels too."""
 
     table: pd.DataFrame
+    kind = "hit counts"
 
 
 @dataclass
@@ -42,6 +45,7 @@ class PartialCounts:
 
     together: pd.DataFrame
     totals: pd.Series
+    kind = "partial counts"
 
 
 NewLabels = TypedLines | Captions | HitCounts | PartialCounts

@@ -122,6 +122,9 @@ def _recognition(layout: Layout, ready: ReadyFeatures | None, seed: int, split: 
     rows = _rows(layout, ready, by_image.first().index, notes)
     y = by_image.first()[rows["ids"]].to_numpy(object)
     names = np.unique(y)
+    if (twins := attributes.duplicated(keep=False)).any():
+        notes.append(f"Classes that share a row of attributes with another: {listed(attributes.index[twins])}.")
+    names = names[~attributes.loc[names].duplicated().to_numpy()]  # held-out twins could not be told apart
     held_out = names[_stable_share(names, 0.25, seed, 2)] if len(names) >= 4 else []
     train = training_rows(y, split, seed, {"random": list(held_out)})
     return RecognitionData(**rows, y=y, attributes=attributes, train=train, split=Path(split).name)

@@ -17,6 +17,8 @@ import pandas as pd
 from zslcore.datasets.limits import check_limit
 from zslcore.validation import listed
 
+# Thousands are certain only when another mark follows them, as in 1,500.5 or 1.500,5.
+GROUPED = re.compile(r"\d([,. ])\d{3}(?:\1\d{3})*(?=(?!\1)[.,]\d)")
 TAG_HEADER = re.compile(r"(labels?|tags?|keywords?|objects?|class(es)?|categor(y|ies))( ?(\d+|id|name))?")
 
 
@@ -64,13 +66,13 @@ class Table:
         """These columns as numbers, with decimal points or decimal commas. A blank is `blank`, if allowed."""
         cells = self.cells[list(columns)]
         codes, texts = pd.factorize(cells.to_numpy().ravel())
-        values = np.array([_number(text, blank) for text in texts], float)
+        values = np.array([number(text, blank) for text in texts], float)
         decimal_commas = any(re.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*|\s*%)?", text) for text in texts)
         for index, text in enumerate(texts):
             cause = ""
             if not np.isfinite(values[index]) and (text or blank is None):
                 cause = f"{text!r} is not a number." if text else "it is blank, and needs a number."
-            elif "," in text and not decimal_commas:
+            elif re.fullmatch(r"-?\d+,\d{3}", text) and not decimal_commas:
                 cause = f"in {text!r} the comma could mark decimals or thousands. Write it without, or with a point."
             elif decimal_commas and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
                 cause = (
@@ -82,9 +84,11 @@ class Table:
         return pd.DataFrame(values[codes].reshape(cells.shape), cells.index, cells.columns)
 
 
-def _number(text: str, blank: float | None = None) -> float:
+def number(text: str, blank: float | None = None) -> float:
+    """A cell's value, or NaN."""
     words = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "": np.nan if blank is None else blank}
-    digits = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    digits = re.sub(GROUPED, lambda found: found[0].replace(found[1], ""), unicodedata.normalize("NFKC", text))
+    digits = digits.replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
         return float(digits[:-1]) / 100 if text.endswith("%") else float(digits.replace("_", "?"))
     except ValueError:
@@ -93,15 +97,17 @@ def _number(text: str, blank: float | None = None) -> float:
 
 def is_number(text: str) -> bool:
     """Whether a cell holds a number, or a yes or no."""
-    return not np.isnan(_number(text))
+    return not np.isnan(number(text))
 
 
 def read_table(path: Path) -> Table:
-    """Skip empty rows, empty columns, comments and any title, and take the next row as the header."""
+    """Skip empty rows, empty columns, comments, a title and a total, and take the next row as the header."""
     raw = _sheet_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
     rows = {n: row for n, cells in raw if any(row := [cell.strip() for cell in cells])}
     filled = {n: len(row) - row.count("") for n, row in rows.items()}
     rows = {n: row for n, row in rows.items() if not (filled[n] == 1 and row[0].startswith("# "))}
+    if len(rows) > 2 and key(rows[max(rows)][0]) in ("total", "totals", "sum"):
+        del rows[max(rows)]
     widest = max((filled[n] for n in rows), default=0)
     headers = (n for n, row in rows.items() if filled[n] >= max(2, widest - 1) or _heads_tags(row))
     start = next(headers, None)
@@ -173,9 +179,17 @@ def _sheet_rows(path: Path) -> list[tuple[int, list[str]]]:
 def read_attributes(path: Path) -> pd.DataFrame:
     """A row per class: its name, then numbers."""
     table = read_table(path)
-    name, *columns = table.cells.columns
-    if len(columns) > 1 and table.cells[name].str.isdigit().all() and not table.cells[columns[0]].map(is_number).any():
-        name, *columns = columns  # a running number stands before the names
+    texts = [column for column in table.cells if not table.cells[column].map(is_number).any()]
+    titled = [column for column in table.cells if TAG_HEADER.fullmatch(key(column)) or key(column) == "name"]
+    name = next(iter([c for c in titled if c in texts] or titled or texts), table.cells.columns[0])
+    # Remarks and running numbers are not attributes.
+    skipped = {
+        name,
+        *titled,
+        *(c for c in table.cells if re.fullmatch("id|index|column 1|(remark|comment|note)s?", key(c))),
+    }
+    if not (columns := [column for column in table.cells if column not in skipped]):
+        raise ValueError(f"{path} needs a column of class names, and a column for each attribute.")
     names = table.cells[name]
     for wrong, cause in [
         (names == "", "the class has no name."),

@@ -27,7 +27,7 @@ def _costa() -> list[Claim]:
     own = pick(summary, condition="ground truth", split=["ZS75", "SUB"]).pivot_table("value", "dataset", "method")
     best, dice = own["Reg P&N Dice"], own["Dice"]
     ap = pick(by_label, None, metric="AP").pivot_table("value", ["dataset", "item"], "method")
-    wins = (ap["Reg P&N Dice"] - ap["Supervised SVM"] > 5).groupby("dataset").sum()
+    wins, large_wins = ((ap["Reg P&N Dice"] - ap["Supervised SVM"] > by).groupby("dataset").sum() for by in (0, 5))
     chance = pick(by_label, None, metric="prevalence").groupby("dataset")["value"].mean()
     outside = pick(summary, condition="captions", split="ZS75", method="Dice").set_index("dataset")["value"]
     shots = (
@@ -54,10 +54,11 @@ def _costa() -> list[Claim]:
             _each(best / own["Supervised SVM"], ".0%"),
         ),
         (
-            "On some labels COSTA beats the supervised SVM by over 5 points.",
+            "On some labels COSTA beats the supervised SVM.",
             (wins > 0).all(),
             f"labels: {_each(wins, 'd')}",
         ),
+        ("On each data set, some of those wins are by over 5 points.", (large_wins > 0).all(), _each(large_wins, "d")),
         (
             "The prior helps few-shot learning, and most with the fewest positives.",
             gain.iloc[0] > gain.iloc[1] > max(gain.iloc[2], 0),

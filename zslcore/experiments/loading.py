@@ -29,8 +29,8 @@ def load(
     if not data.images:
         return data
     with listing_broken(data.images):
-        X = cached_transform(encoder_for(data, features, seed, new_vocabulary), data.images)
-    return replace(data, X=X, features=features)
+        encoder = encoder_for(data, features, seed, new_vocabulary)
+    return replace(data, X=cached_transform(encoder, data.images), features=features, encoder=encoder)
 
 
 def encoder_for(data: Dataset, features: str, seed: int = 0, new_vocabulary: bool = False) -> Any:

@@ -13,7 +13,6 @@ from zslcore.datasets.layout import find_layout
 from zslcore.datasets.new_labels import NewLabels, read_new_labels
 from zslcore.datasets.ready_features import read_features
 from zslcore.datasets.tables import key, read_attributes
-from zslcore.experiments.loading import encoder_for
 from zslcore.experiments.own_labels import counts_from, estimate_tagging
 from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol
 from zslcore.experiments.rows import pick
@@ -70,7 +69,7 @@ class TaggingJob:
         groups = {
             "Fewer than 5 examples, so expect little of": positives.index[positives < 5],
             "Annotated on some images only": labels.columns[labels.isna().any()],
-            f"New labels, read as {type(self.source).__name__}": self.new,
+            f"New labels, described by {getattr(self.source, 'kind', None)}": self.new,
             "Never mentioned in the source, and so not scored": self.silent,
         }
         return (
@@ -136,7 +135,7 @@ def make_job(
     if isinstance(data, TaggingData):
         if new_names and path is None:
             raise ValueError("new_names needs a file of captions: -p new_labels PATH.")
-        return TaggingJob(data, path and read_new_labels(path, data.labels.columns, new_names), seed)
+        return TaggingJob(data, read_new_labels(path, data.labels.columns, new_names) if path else None, seed)
     assert isinstance(data, RecognitionData)
     if path and (new_labels or path.suffix.lower() in TABLE_SUFFIXES):
         spelling = {key(name): name for name in data.attributes}
@@ -151,7 +150,7 @@ def make_job(
     return RecognitionJob(data, generalized, seed)
 
 
-def read_batch(data: Dataset, predict: str | None, seed: int = 0) -> tuple[Dataset, np.ndarray]:
+def read_batch(data: Dataset, predict: str | None) -> tuple[Dataset, np.ndarray]:
     """The images to predict, with their features, and the rows of `data` to fit on.
 
     They come from `predict`, or else from a folder of that name beside the data. Failing both, they
@@ -170,7 +169,7 @@ def read_batch(data: Dataset, predict: str | None, seed: int = 0) -> tuple[Datas
     if data.images:
         if not images:
             raise ValueError(f"{path} holds no images to predict.")
-        X = cached_transform(encoder_for(data, data.features, seed), images)
+        X = cached_transform(data.encoder, images)
         ids = [image.relative_to(path if path.is_dir() else path.parent).as_posix() for image in images]
     else:
         if len(arrays) != 1:

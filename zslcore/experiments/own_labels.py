@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from zslcore.datasets.dataset import TaggingData
-from zslcore.datasets.new_labels import Captions, HitCounts, NewLabels, PartialCounts, TypedLines
+from zslcore.datasets.new_labels import Captions, NewLabels, PartialCounts, TypedLines
 from zslcore.experiments.rows import pick, result_rows
 from zslcore.experiments.tagging import DescribedProtocol, TaggingProtocol
 from zslcore.tagging.cooccurrence import Cooccurrence
@@ -34,7 +34,7 @@ class _PartlyCounted(TaggingProtocol):
     """Held-out labels are counted on as many images, and against as many labels, as the user's were."""
 
     def __init__(self, data: TaggingData, seed: int, model: PartialCounts) -> None:
-        super().__init__(data, seed, partitions=1, condition="partial counts")
+        super().__init__(data, seed, partitions=1, condition=model.kind)
         self.n_images, self.n_labels = int(np.ceil(model.totals.median())), model.together.count(axis=1).median()
 
     def counts_for(self, unseen: list) -> Cooccurrence:
@@ -64,12 +64,13 @@ def estimate_tagging(data: TaggingData, source: NewLabels | None, seed: int = 0)
     results = [chance, protocol.evaluate_supervised("Known labels", ZeroShotTagger(include_known=True))]
     if isinstance(source, TypedLines):
         signs = pd.DataFrame([parse_description(name, line, labels.columns) for name, line in source.lines.items()])
-        protocol = DescribedProtocol(data, seed, 1, *(int(np.ceil((signs == s).sum(axis=1).median())) for s in (1, -1)))
+        n_for, n_against = (int(np.ceil((signs == sign).sum(axis=1).median())) for sign in (1, -1))
+        protocol = DescribedProtocol(data, seed, 1, n_for, n_against)
     elif isinstance(source, PartialCounts):
         protocol = _PartlyCounted(data, seed, source)
     elif source is not None:
         counts = counts_from(source, data.labels).select(data.labels.columns)
-        protocol = protocol.with_counts(counts, "hit counts" if isinstance(source, HitCounts) else "captions")
+        protocol = protocol.with_counts(counts, source.kind)
     if source is not None and (protocol.counts.singles > 0).sum() >= 4:
         folds = [
             fold for fold in protocol.folds("ZS75") if set(data.labels) - set(fold) - set(protocol.counts.unmentioned)

@@ -31,6 +31,11 @@ def table(results: pd.DataFrame, rows: str | list = "method", columns: str | lis
     return results.pivot_table("value", rows, columns, sort=False).round(1)
 
 
+def blank_gaps(values: pd.DataFrame) -> pd.DataFrame:
+    """The table for display, with nothing where it has NaN."""
+    return values.astype(object).where(values.notna(), "")
+
+
 def with_spread(results: pd.DataFrame, rows: str | list = "method", columns: str | list = "metric") -> pd.DataFrame:
     """As `table`, with the standard deviation over the rows that share a cell, where they differ."""
 

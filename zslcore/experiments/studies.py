@@ -117,7 +117,7 @@ def tagger_ablations() -> list[pd.DataFrame]:
 def sp_zsr(dataset: str, split: str, seed: int = 0) -> list[pd.DataFrame]:
     """Tables 1 to 3 and Figures 1 to 6, for every base learner."""
     protocol = RecognitionProtocol(load(dataset, "recognition", seed=seed, split=split), seed)
-    models = {}
+    models: dict = {}
     for base in BASE_LEARNERS:
         models |= protocol.fit_family(base, ADAPTERS if base in ("BL-ZSL", "JLSE") else ["SP-ZSR", "LNP"])
     results = [protocol.evaluate(models, TRIALS), protocol.supervised()]

@@ -167,5 +167,5 @@ class DescribedProtocol(TaggingProtocol):
             against = ranked[self.n_for :][::-1][: self.n_against]
             return [*ranked[: self.n_for], *(f"not {name}" for name in against)]
 
-        lines = self.written or {label: describe(label) for label in unseen}
+        lines: Mapping = self.written or {label: describe(label) for label in unseen}
         return Cooccurrence.from_descriptions(lines, self.Y.drop(columns=unseen))

@@ -42,7 +42,8 @@ def fit_once(encoder: Any, images: Sequence[Path], owner: str, renew: bool = Fal
         encoder.fit(images)
         _save(path, **{name: getattr(encoder, name) for name in VOCABULARY})
     else:
-        vars(encoder).update(zip(VOCABULARY, stored, strict=True))
+        for name, values in zip(VOCABULARY, stored, strict=True):
+            setattr(encoder, name, values)
     return encoder
 
 

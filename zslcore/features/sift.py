@@ -12,6 +12,8 @@ DIRECTIONS = 8
 LENGTH = CELLS * CELLS * DIRECTIONS
 CLIP = 0.2  # no single edge may dominate a descriptor
 FLAT = 1e-3  # patches with less contrast than this fade to zero, so noise is not magnified
+CELL_WEIGHT = np.exp(-0.5 * ((np.arange(CELLS) - 1.5) / 2) ** 2)  # the centre counts most
+WINDOW = np.outer(CELL_WEIGHT, CELL_WEIGHT).repeat(DIRECTIONS).astype(np.float32)
 
 compiled = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
 
@@ -26,15 +28,13 @@ def dense_sift(grey: np.ndarray, step: int = 3, bin_size: int = 4) -> np.ndarray
     (3, 4, 128)
     """
     missing = [(0, max(0, (CELLS - 1) * bin_size + 1 - side)) for side in grey.shape]
-    grey = np.pad(grey.astype(np.float32, copy=False), missing, mode="edge")
+    grey = (np.pad(grey, missing, mode="edge") if np.any(missing) else grey).astype(np.float32, copy=False)
     sigma = bin_size / 6
     bell = np.exp(-0.5 * (np.arange(-np.ceil(3 * sigma), np.ceil(3 * sigma) + 1) / sigma) ** 2)
-    dy, dx = np.gradient(_blur(grey[..., None], bell)[..., 0])
-    planes = _split_by_direction(np.sqrt(dx * dx + dy * dy), np.arctan2(dy, dx))
+    dy, dx = _gradient(_blur(grey[..., None], bell).reshape(grey.shape))
+    planes = _split_by_direction(dy, dx, np.arctan2(dy, dx))
     triangle = bin_size - np.abs(np.arange(1 - bin_size, bin_size))  # a pixel is shared between cells
-    cell_weight = np.exp(-0.5 * ((np.arange(CELLS) - 1.5) / 2) ** 2)  # the centre counts most
-    window = np.outer(cell_weight, cell_weight).repeat(DIRECTIONS).astype(np.float32)
-    return _read_descriptors(_blur(planes, triangle), window, step, bin_size)
+    return _read_descriptors(_blur(planes, triangle), WINDOW, step, bin_size)
 
 
 def _blur(planes: np.ndarray, kernel: np.ndarray) -> np.ndarray:
@@ -70,17 +70,31 @@ def _convolve(rows: np.ndarray, kernel: np.ndarray, channels: int) -> np.ndarray
 
 
 @compiled
-def _split_by_direction(magnitude: np.ndarray, angle: np.ndarray) -> np.ndarray:
+def _gradient(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.gradient`: central differences, and one-sided ones at the border."""
+    height, width = grey.shape
+    dy, dx = np.empty((height, width), np.float32), np.empty((height, width), np.float32)
+    for y in range(height):
+        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        for x in range(width):
+            left, right = max(x - 1, 0), min(x + 1, width - 1)
+            dy[y, x] = (grey[below, x] - grey[above, x]) * (0.5 if below - above == 2 else 1)
+            dx[y, x] = (grey[y, right] - grey[y, left]) * (0.5 if right - left == 2 else 1)
+    return dy, dx
+
+
+@compiled
+def _split_by_direction(dy: np.ndarray, dx: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Share each pixel's gradient between the two nearest of the eight directions."""
-    height, width = magnitude.shape
+    height, width = angle.shape
     planes = np.zeros((height, width, DIRECTIONS), np.float32)
     for y in range(height):
         for x in range(width):
             position = angle[y, x] * (DIRECTIONS / (2 * np.pi)) + DIRECTIONS
             lower = int(position)
-            share = position - lower
-            planes[y, x, lower % DIRECTIONS] = magnitude[y, x] * (1 - share)
-            planes[y, x, (lower + 1) % DIRECTIONS] = magnitude[y, x] * share
+            share, magnitude = position - lower, np.sqrt(dx[y, x] ** 2 + dy[y, x] ** 2)
+            planes[y, x, lower % DIRECTIONS] = magnitude * (1 - share)
+            planes[y, x, (lower + 1) % DIRECTIONS] = magnitude * share
     return planes
 
 

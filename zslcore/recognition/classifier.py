@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from zslcore.metrics import class_accuracy, harmonic_mean
-from zslcore.numerics import power_normalise
+from zslcore.numerics import feature_units, power_normalise
 from zslcore.recognition.mixture import BELIEFS, N_NEIGHBOURS, TEMPERATURE, Mixture, remaining_doubt
 from zslcore.recognition.prototypes import Prototypes, log_likelihood
 from zslcore.recognition.task import Task
@@ -62,7 +62,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         if self.class_sizes not in ("infer", *BELIEFS):
             raise ValueError(f"class_sizes must be one of {listed(['infer', *BELIEFS])}, not {self.class_sizes!r}.")
         task = Task.checked(X, y, attributes)
-        task = replace(task, X=power_normalise(task.X))
+        self.units_ = feature_units(task.X)
+        task = replace(task, X=power_normalise(task.X / self.units_))
         self._learn(task)
         self._calibrate(task)
         return self
@@ -72,7 +73,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
 
         Returns log probabilities (n, classes).
         """
-        views, weights = self._views(power_normalise(check_batch(self, X)))
+        views, weights = self._views(power_normalise(check_batch(self, X) / self.units_))
         views = (views - self.handicaps_[:, None, None] * (self.n_examples_ > 0)) / self.temperatures_[:, None, None]
         return log_softmax(np.tensordot(weights, views, 1), axis=1)
 
@@ -114,7 +115,10 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         for rehearsal, X, names in task.rehearsals(None, self.random_state):
             if self.generalized:  # every fifth image of each class that stays seen joins the batch
                 test = pd.Series(rehearsal.codes).groupby(rehearsal.codes).cumcount().to_numpy() % 5 == 1
-                X, names = np.vstack([X, rehearsal.X[test]]), [*names, *rehearsal.seen_names[rehearsal.codes[test]]]
+                X, names = (
+                    np.vstack([X, rehearsal.X[test]]),
+                    name_array([*names, *rehearsal.seen_names[rehearsal.codes[test]]]),
+                )
                 rehearsal = replace(rehearsal, X=rehearsal.X[~test], codes=rehearsal.codes[~test])
             trial, some = clone(self)._learn(rehearsal), slice(None, None, len(X) // CALIBRATION_IMAGES + 1)
             truth = pd.Index(trial.classes_).get_indexer(pd.Index(names)[some])

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
+from zslcore.numerics import centre_and_length, leave_one_out, spd_inverse
 from zslcore.recognition.prototypes import log_likelihood
 
 N_DIMENSIONS = 200
@@ -19,6 +21,8 @@ N_NEIGHBOURS = 6
 NEIGHBOUR_PULL = 7.0
 IMAGE_WEIGHT = 0.1  # real classes are not Gaussian, so an image counts for a tenth of what theory says
 TEMPERATURE = 2.5
+SECOND_OPINION = 30.0
+KERNEL_IMAGES = 4000  # a larger batch gets its second opinion in parts of this size
 FEW_SURVIVE = 0.42  # when a smaller share of the classes outlives the "few" run, most were absent
 EVEN_SIZES = 0.085  # the sizes' squared coefficient of variation, beyond chance, that errors alone cause
 
@@ -47,6 +51,7 @@ class Mixture:
         n_examples: np.ndarray, n_neighbors: int = N_NEIGHBOURS,
     ) -> None:  # fmt: skip
         n, self.kinship, self.n_examples = len(points), kinship, n_examples[:, None]
+        self.all_dimensions = points
         # Keep the directions in which the means are in doubt or the batch varies.
         centred = points - points.mean(axis=0)
         kept = np.linalg.eigh(np.diag(doubt) + centred.T @ centred / (n + 100))[1][:, -N_DIMENSIONS:]
@@ -100,19 +105,32 @@ class Mixture:
                 sizes[f, :, 0], sums[f] = shares[rows].sum(axis=0), shares[rows].T @ self.points[rows]
             if belief == "even":
                 bias = _even_out(scores, bias, strength=n / (n + 2 * K))
+        if belief == "even":
+            scores = scores + SECOND_OPINION * _left_out_votes(self.all_dimensions, shares, np.concatenate(self.folds))
         return scores + bias + verdict * np.log(shares.sum(axis=0) + 3)
 
     def _corrected_anchors(self, sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """Classes with like attributes err alike, so correct each anchor by how far the others moved."""
         sizes = sizes + 1e-6
-        moved = sums / sizes - self.anchors
         inverse = np.linalg.inv(self.kinship + np.diag(0.15 + 8 / sizes[:, 0]))
-        return (self.anchors + moved - inverse @ moved / inverse.diagonal()[:, None]).astype(np.float32)
+        return (self.anchors + leave_one_out(inverse, sums / sizes - self.anchors)).astype(np.float32)
 
 
 def remaining_doubt(doubt: np.ndarray, n_images: np.ndarray) -> np.ndarray:
     """The variance left in each class's mean once it has been seen in `n_images` (classes, 1)."""
     return (doubt / (1 + IMAGE_WEIGHT * n_images * doubt)).astype(np.float32)
+
+
+def _left_out_votes(points: np.ndarray, shares: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A second opinion that does not take classes to be round: kernel ridge regression on the others' shares."""
+    votes, n_parts = np.empty_like(shares), len(points) // KERNEL_IMAGES + 1
+    for rows in (order[start::n_parts] for start in range(n_parts)):
+        centre, length = centre_and_length(points[rows])
+        kernel = rbf_kernel((points[rows] - centre) / length, gamma=1)
+        votes[rows] = leave_one_out(
+            spd_inverse(kernel + np.eye(len(rows), dtype=kernel.dtype)), shares[rows] - shares.mean(axis=0)
+        )
+    return votes
 
 
 def _even_out(scores: np.ndarray, bias: np.ndarray, strength: float) -> np.ndarray:

@@ -10,10 +10,12 @@ from scipy.spatial.distance import cdist
 from zslcore.numerics import group_sums, power_normalise, top_directions, unit_rows
 from zslcore.recognition.task import Task
 
-N_DIMENSIONS = 768
-SHRINKAGE = 1.0  # added to every within-class variance, as a multiple of their mean
+N_DIMENSIONS = 1280
+SHRINKAGE = 1.5  # added to every within-class variance, as a multiple of their mean
 DOUBT_FLOOR = 0.03  # the error allowed in directions where no seen class has shown any
-KERNEL_WIDTHS, KERNEL_RIDGES = (0.25, 0.5, 1.0), (0.03, 0.1, 0.3, 1.0)
+KERNEL_WIDTH = 0.5
+KERNEL_RIDGES = (0.1, 0.4, 1.6)
+CLEARLY_BETTER = 0.95  # small differences in leave-one-out error do not predict accuracy
 
 
 @dataclass(frozen=True)
@@ -70,23 +72,23 @@ def _whitening(task: Task, centre: np.ndarray, shrinkage: float, seed: int) -> n
 
 
 def _regress(seen: np.ndarray, unseen: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Kernel ridge regression from attributes to means, with the kernel that errs least on left-out classes.
+    """Kernel ridge regression from attributes to means. Another kernel replaces the first only if clearly better.
 
     Returns the unseen means, each seen class's leave-one-out error, and the unseen errors' covariance.
     """
     table, C = np.vstack([seen, unseen]), len(seen)
     # Columns in different units need a common range; otherwise their sizes carry information.
     ranged = (table - table.min(axis=0)) / np.maximum(np.ptp(table, axis=0), 1e-300)
-    rooted = [power_normalise(table), power_normalise(ranged)]
-    distances = [cdist(t, t, "sqeuclidean") for t in (*rooted, unit_rows(table), ranged)]
+    distances = [cdist(t, t, "sqeuclidean") for t in (power_normalise(table), ranged)]
 
-    def fit(distance: np.ndarray, width: float, ridge: float) -> tuple[np.ndarray, ...]:
-        kernel = np.exp(-width * distance / (distance[:C, :C].mean() or 1))
+    def fit(distance: np.ndarray, ridge: float) -> tuple[np.ndarray, ...]:
+        kernel = np.exp(-KERNEL_WIDTH * distance / (distance[:C, :C].mean() or 1))
         kernel = kernel / (1 - kernel[:C, :C].mean() or 1) + 10 + ridge * np.eye(len(kernel))  # 10: a free offset
         inverse = np.linalg.inv(kernel[:C, :C])
         weights, mix = inverse @ means, kernel[C:, :C] @ inverse
         kinship = (kernel[C:, C:] - mix @ kernel[:C, C:]) / np.mean(1 / inverse.diagonal())
         return mix @ means, weights / inverse.diagonal()[:, None], kinship
 
-    fits = (fit(*settings) for settings in product(distances, KERNEL_WIDTHS, KERNEL_RIDGES))
-    return min(fits, key=lambda result: np.square(result[1]).sum())
+    first, *others = (fit(*settings) for settings in product(distances, KERNEL_RIDGES))
+    best = min(others, key=lambda result: np.square(result[1]).sum())
+    return best if np.square(best[1]).sum() < CLEARLY_BETTER * np.square(first[1]).sum() else first

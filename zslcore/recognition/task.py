@@ -89,8 +89,11 @@ class Task:
         if not 2 <= size <= n_seen - 2:
             raise ValueError(f"n_validation_classes must be from 2 to {n_seen - 2}, not {size}.")
         rng = np.random.default_rng(seed)
+        distinct = ~pd.DataFrame(self.seen).duplicated().to_numpy()  # twins cannot be told apart when unseen
         for _ in range(min(5, int(np.ceil(REHEARSAL_IMAGES * n_seen / (size * len(self.X)))))):
-            held = rng.permutation(n_seen) < size
+            held = (rng.permutation(n_seen) < size) & distinct
+            if not held.any():
+                continue
             rows, renumber = held[self.codes], np.cumsum(~held) - 1
             parts = self.seen[~held], self.seen[held], self.seen_names[~held], self.seen_names[held]
             task = type(self)(self.X[~rows], renumber[self.codes[~rows]], *parts)

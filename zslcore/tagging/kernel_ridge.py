@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from zslcore.metrics import average_precision
-from zslcore.numerics import centre_and_length, signed_root, spd_inverse, unit_rows
+from zslcore.numerics import centre_and_length, leave_one_out, signed_root, spd_inverse, unit_rows
 
 VIEWS = ("unit length", "signed root", "standardised")
 WIDTHS = (0.3, 1.0)
@@ -35,7 +35,7 @@ class KernelRidge:
             kernel = self._kernel(X)
             for ridge in RIDGES:
                 inverse = spd_inverse(kernel + ridge * np.eye(len(X), dtype=np.float32))
-                left_out = centred - inverse @ centred.astype(np.float32) / inverse.diagonal()[:, None]
+                left_out = leave_one_out(inverse, centred)
                 quality[view, width, ridge] = np.nansum(average_precision(known, left_out))
         self.view, self.width, self.ridge = max(quality, key=quality.__getitem__)
         return self
@@ -49,7 +49,7 @@ class KernelRidge:
         if len(rows) == len(X):
             inverse = spd_inverse(kernel + self.ridge * identity)
             self.dual = inverse @ centred
-            return rows, centred - self.dual / inverse.diagonal()[:, None]
+            return rows, leave_one_out(inverse, centred)
         # Products of kernel values square the condition number, so these sums need double precision.
         normal, right = self.ridge * (kernel + 0.01 * identity).astype(float), np.zeros((len(rows), targets.shape[1]))
         for start in range(0, len(X), BLOCK):

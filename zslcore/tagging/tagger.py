@@ -83,12 +83,15 @@ class ZeroShotTagger(BaseEstimator):
         return (self.predict_proba(X) >= self.thresholds_).astype(int)
 
     def explain(self, label: Any, n: int = 10) -> pd.Series:
-        """The `n` known labels that drive `label` most, with the log odds that the presence of each adds."""
+        """The `n` known labels that drive `label` most, with the log odds that the presence of each adds.
+
+        They are ranked by weight times correlation, since a large weight on a rare label moves few images.
+        """
         check_is_fitted(self)
         if label not in list(self.classes_):
             raise ValueError(f"{label!r} is not among this tagger's labels: {listed(self.classes_)}.")
-        weights = pd.Series(self.weights_[list(self.classes_).index(label)], self.known_, name=label)
-        return weights.sort_values(key=abs, ascending=False).head(n)
+        row = list(self.classes_).index(label)
+        return pd.Series(self.weights_[row], self.known_, name=label).iloc[np.argsort(-self.influence_[row])[:n]]
 
     def _sort_labels(self, Y: pd.DataFrame, counts: Cooccurrence | None) -> tuple[list, pd.DataFrame]:
         """The labels to learn, and those annotated well enough to guess them from."""
@@ -118,6 +121,7 @@ class ZeroShotTagger(BaseEstimator):
         Z = standardise(known)
         weights, biases = fit_logistic(Z, moments, allowed)
         self.weights_, self.prevalence_ = weights / known.std(ddof=0).to_numpy(), moments.prevalence
+        self.influence_ = weights * moments.correlation
         return expit(Z @ weights.T + biases)
 
     def _calibrate(self, left_out: np.ndarray, truth: np.ndarray) -> None:
