@@ -5,12 +5,13 @@ Usage: python scripts/build_site.py FOLDER
 
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
+import pdoc
 
+import zslcore
 from zslcore.course import to_html
 
 ROOT, SITE = Path(__file__).parents[1], Path(sys.argv[1])
@@ -46,8 +47,12 @@ for source in [
 shutil.copytree(ROOT / "figures", SITE / "figures", dirs_exist_ok=True)
 modules = [
     "zslcore",
+    "!zslcore.",
     "zslcore.datasets.hit_counts",
     *(f"zslcore.experiments.{name}" for name in ("loading", "tagging", "few_shot", "recognition")),
 ]
-subprocess.run([sys.executable, "-m", "pdoc", "--docformat", "markdown", "-o", SITE / "api", *modules], check=True)
+# pdoc reads a module's namespace, which the lazy names are not in until they are put there.
+vars(zslcore).update({name: getattr(zslcore, name) for name in zslcore.__all__})
+pdoc.render.configure(docformat="markdown")
+pdoc.pdoc(*modules, output_directory=SITE / "api")
 print(f"Open {SITE / 'index.html'}")

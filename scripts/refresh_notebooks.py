@@ -17,7 +17,7 @@ from zslcore.experiments.recorded import read_results
 from zslcore.experiments.rows import KEYS, pick
 
 ROOT = Path(__file__).parents[1]
-QUIET = {"extra_arguments": ["--log-level=ERROR"]}
+QUIET = {"extra_arguments": ["--log-level=CRITICAL"]}
 
 for chapter in [find_chapter(name) for name in sys.argv[1:]] or all_chapters():
     name = chapter.path.stem

@@ -96,7 +96,8 @@ def test_the_site_has_no_broken_link(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["build_site.py", str(tmp_path)])
     runpy.run_path(ROOT / "scripts/build_site.py")
     pages = [page for page in tmp_path.rglob("*.html") if "api" not in page.parts]
-    assert len(pages) > 15
+    assert len(pages) > 15 and "ZeroShotTagger.explain" in (tmp_path / "api/zslcore.html").read_text("utf-8")
+    assert 'alt="Four panels' in (tmp_path / "notebooks/04_sp_zsr.html").read_text("utf-8")
     for page in pages:
         for link in re.findall(r'<(?:a|img) [^>]*(?:href|src)="([^"#:]+)(?:#[^"]*)?"', page.read_text("utf-8")):
             assert (page.parent / link).exists(), f"{page.name} links to {link}"

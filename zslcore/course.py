@@ -10,6 +10,12 @@ from zslcore.parameters import assignments, suggestion
 from zslcore.storage import atomic, bundled
 
 SOLUTION = re.compile(r"\s*<details>\s*<summary>Solution</summary>.*?</details>", re.DOTALL)
+# nbconvert's own template drops a figure's alt text.
+WITH_ALT_TEXT = """{% extends "index.html.j2" %}{% block data_png scoped %}
+<div class="jp-RenderedImage jp-OutputArea-output">
+<img src="data:image/png;base64,{{ output.data['image/png'] }}"
+     alt="{{ output | get_metadata('alt', 'image/png') | e }}">
+</div>{% endblock data_png %}"""
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -72,5 +78,5 @@ def to_html(notebook: Any, title: str) -> str:
     """The notebook as one page."""
     from nbconvert import HTMLExporter
 
-    exporter = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True)
+    exporter = HTMLExporter(raw_template=WITH_ALT_TEXT, exclude_input_prompt=True, exclude_output_prompt=True)
     return exporter.from_notebook_node(drop_widgets(notebook), {"metadata": {"name": title}})[0]

@@ -100,7 +100,7 @@ def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path) -> None
             try:
                 notebook = papermill.execute_notebook(
                     chapter.path, temporary, parameters, progress_bar=bar, request_save_on_cell_execute=False,
-                    extra_arguments=["--log-level=ERROR"],
+                    extra_arguments=["--log-level=CRITICAL"],
                 )  # fmt: skip
             except papermill.PapermillExecutionError:
                 temporary.replace(folder / chapter.path.name)

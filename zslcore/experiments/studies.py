@@ -160,7 +160,7 @@ def classifier_variants() -> list[pd.DataFrame]:
     protocol = RecognitionProtocol(load("cub", "recognition"))
     ablations = protocol.evaluate({name: protocol.fit(method) for name, method in CLASSIFIER_ABLATIONS.items()})
     models = {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()} | protocol.fit_family("BL-ZSL")
-    return [pick(ablations, metric=ACCURACY), protocol.batches(models, BATCHES, draws=50)]
+    return [pick(ablations, metric=ACCURACY), protocol.batches(models, BATCHES, draws=30)]
 
 
 TAGGING_SETS = {

@@ -23,7 +23,7 @@ IMAGE_WEIGHT = 0.1  # real classes are not Gaussian, so an image counts for a te
 TEMPERATURE = 2.5
 SECOND_OPINION = 30.0
 KERNEL_IMAGES = 4000  # a larger batch gets its second opinion in parts of this size
-FEW_SURVIVE = 0.42  # when a smaller share of the classes outlives the "few" run, most were absent
+FEW_SURVIVE = 0.56  # when a smaller share of the classes outlives the "few" run, most were absent
 EVEN_SIZES = 0.085  # the sizes' squared coefficient of variation, beyond chance, that errors alone cause
 
 
@@ -70,7 +70,7 @@ class Mixture:
         n, K = len(self.points), len(self.anchors)
         scores = self.scores("few")
         present_by_chance = K * (1 - (1 - 1 / K) ** n)
-        if len(np.unique(scores.argmax(axis=1))) < max(FEW_SURVIVE * present_by_chance, 1.5):
+        if len(np.unique(scores.argmax(axis=1))) < max(FEW_SURVIVE * present_by_chance - 1, 1.5):
             return "few", scores
         scores = self.scores("uneven")
         sizes = np.bincount(scores.argmax(axis=1), minlength=K)
