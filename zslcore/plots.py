@@ -20,8 +20,8 @@ PALETTE = BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW, GREY = (
 # A method takes the colour of the first of these that its name contains.
 COLOUR_OF = {
     "Supervised": "#444444", "one at a time": ORANGE, "ZeroShot": RED, "JLSE + SP-ZSR": GREEN, "SP-ZSR": BLUE,
-    "LNP": PINK, "BL-ZSL": SKY, "shared": GREEN, "Reg P&N": BLUE, "P&N": PINK, "Dice": SKY, "binary": YELLOW, "Outside": GREEN,
-    "exact": PINK, "Prior": BLUE,
+    "LNP": PINK, "BL-ZSL": SKY, "shared": GREEN, "Reg P&N": BLUE, "P&N": PINK, "Dice": SKY, "binary": YELLOW,
+    "Outside": GREEN, "exact": PINK, "Prior": BLUE,
 }  # fmt: skip
 
 matplotlib.rcParams.update({
