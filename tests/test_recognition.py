@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,7 +54,7 @@ def test_projection_matches_a_qp_solver(seed):
 def test_one_turn_of_algorithm_1_follows_equations_8_10_and_11(seed):
     rng = np.random.default_rng(seed)
     cluster = np.repeat([0, 1, 2], 5)
-    points, S = 100 * np.eye(3)[cluster] + rng.normal(size=(15, 3)), rng.normal(size=(15, 3))
+    points, S = 10_000 * np.eye(3)[cluster] + rng.normal(size=(15, 3)), rng.normal(size=(15, 3))
     (start, centres), (labels, means) = algorithm_1(S, points, rng, 0.3, 0.05, n_iter=1)
     best = max(permutations(range(3)), key=lambda match: S[np.arange(15), np.array(match)[cluster]].sum())
     assert start.tolist() == labels.tolist() == np.array(best)[cluster].tolist()
@@ -138,11 +139,23 @@ def test_adapting_helps_on_a_full_batch_and_does_not_hurt_on_one_class(recogniti
     )
 
 
+@pytest.mark.parametrize("sizes", [[25] * 24, np.geomspace(40, 2, 24).astype(int)], ids=["even", "skewed"])
+@pytest.mark.parametrize(("d", "noise"), [(40, 1.1), (300, 4)])
+def test_overlapping_classes_do_not_collapse_into_a_few(sizes, d, noise):
+    rng = np.random.default_rng(0)
+    attributes, y = pd.DataFrame(rng.random((64, 10))), np.repeat(np.arange(64), [*[25] * 40, *sizes])
+    means = attributes.to_numpy() @ rng.normal(size=(10, d)) + 0.5 * rng.normal(size=(64, d))
+    X, seen = means[y] + noise * rng.normal(size=(len(y), d)), y < 40
+    models = (ZeroShotClassifier(t).fit(X[seen], y[seen], attributes) for t in (False, True))
+    alone, adapted = (class_accuracy(y[~seen], model.predict(X[~seen])) for model in models)
+    assert adapted >= alone - 0.02
+
+
 def test_the_generalised_setting_names_seen_and_unseen_classes(recognition):
     held = np.arange(600) % 5 == 0
     model = ZeroShotClassifier(generalized=True).fit(recognition.X[~held], recognition.y[~held], recognition.attributes)
     predicted = model.predict(np.vstack([recognition.X[held], recognition.X_test]))
     assert (
         min(class_accuracy(recognition.y[held], predicted[:120]), class_accuracy(recognition.truth, predicted[120:]))
-        > 0.6
+        > 0.75
     )

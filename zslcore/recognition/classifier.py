@@ -104,7 +104,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
             return np.array([alone, alone]), np.array([1.0, 0.0])
         kinship = linalg.block_diag(found.kinship, np.zeros((K - len(found.unseen),) * 2))
         mixture = Mixture(points, self.means_, doubt, kinship, self.n_examples_, self.n_neighbors)
-        adapted = mixture.infer()[1] if self.class_sizes == "infer" else mixture.scores(self.class_sizes)
+        adapted = mixture.infer(alone) if self.class_sizes == "infer" else mixture.scores(self.class_sizes)
         # Keeping a quarter of the lone score protects a rare class beside a large one.
         trust = len(X) ** 2 / (len(X) ** 2 + (2 * K) ** 2)  # under two images to a class say little
         return np.array([alone, (alone + 3 * adapted) / 4]), np.array([1 - trust, trust])

@@ -23,6 +23,7 @@ IMAGE_WEIGHT = 0.1  # real classes are not Gaussian, so an image counts for a te
 TEMPERATURE = 2.5
 SECOND_OPINION = 30.0
 KERNEL_IMAGES = 4000  # a larger batch gets its second opinion in parts of this size
+SOME_UNNAMED = 0.92  # when the lone answers name a smaller share of the classes, some may be absent
 FEW_SURVIVE = 0.56  # when a smaller share of the classes outlives the "few" run, most were absent
 EVEN_SIZES = 0.085  # the sizes' squared coefficient of variation, beyond chance, that errors alone cause
 
@@ -65,18 +66,20 @@ class Mixture:
         order = np.argsort(self.points[:, -1])  # folds follow the images' places, not their order
         self.folds = [order[start::N_FOLDS] for start in range(min(N_FOLDS, n))]
 
-    def infer(self) -> tuple[str, np.ndarray]:
-        """Judge from the batch which belief suits it, and return that belief with its scores."""
-        n, K = len(self.points), len(self.anchors)
-        scores = self.scores("few")
+    def infer(self, alone: np.ndarray) -> np.ndarray:
+        """Scores under the belief that suits the batch. `alone` is each image's scores before adapting."""
+        (n, K), named = alone.shape, alone.argmax(axis=1)
         present_by_chance = K * (1 - (1 - 1 / K) ** n)
-        if len(np.unique(scores.argmax(axis=1))) < max(FEW_SURVIVE * present_by_chance - 1, 1.5):
-            return "few", scores
+        # The "few" run can kill classes that are present, so the lone answers must have raised the suspicion.
+        # Seen classes are pinned down already, and would lose that run whether present or not.
+        if len(np.unique(named)) < SOME_UNNAMED * present_by_chance and not self.n_examples.any():
+            scores = self.scores("few")
+            survivors = np.unique(scores.argmax(axis=1))
+            if len(survivors) < max(FEW_SURVIVE * present_by_chance - 1, 1.5):
+                return scores if np.isin(named, survivors).mean() >= 0.5 else alone  # else it has run away
         scores = self.scores("uneven")
         sizes = np.bincount(scores.argmax(axis=1), minlength=K)
-        if (sizes.var() - sizes.mean()) / sizes.mean() ** 2 > EVEN_SIZES:
-            return "uneven", scores
-        return "even", self.scores("even")
+        return scores if (sizes.var() - sizes.mean()) / sizes.mean() ** 2 > EVEN_SIZES else self.scores("even")
 
     def scores(self, belief: str) -> np.ndarray:
         """Run EM under one of the `BELIEFS`, and return log scores (n, classes)."""
