@@ -105,8 +105,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         kinship = linalg.block_diag(found.kinship, np.zeros((K - len(found.unseen),) * 2))
         mixture = Mixture(points, self.means_, doubt, kinship, self.n_examples_, self.n_neighbors)
         adapted = mixture.infer(alone) if self.class_sizes == "infer" else mixture.scores(self.class_sizes)
-        # Keeping a quarter of the lone score protects a rare class beside a large one.
         trust = len(X) ** 2 / (len(X) ** 2 + (2 * K) ** 2)  # under two images to a class say little
+        # Keeping a quarter of the lone score protects a rare class beside a large one.
         return np.array([alone, (alone + 3 * adapted) / 4]), np.array([1 - trust, trust])
 
     def _calibrate(self, task: Task) -> None:

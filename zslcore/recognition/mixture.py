@@ -1,6 +1,6 @@
 """Move the predicted class means onto the batch: EM on a mixture that is anchored to the predictions.
 
-The constants were chosen on held-out seen classes (docs/methods.md).
+The constants were chosen on held-out seen classes and synthetic data (docs/methods.md).
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ N_NEIGHBOURS = 6
 NEIGHBOUR_PULL = 7.0
 IMAGE_WEIGHT = 0.1  # real classes are not Gaussian, so an image counts for a tenth of what theory says
 TEMPERATURE = 2.5
-SECOND_OPINION = 30.0
+SECOND_OPINION = 30.0  # the weight of `_left_out_votes` in the final scores
 KERNEL_IMAGES = 4000  # a larger batch gets its second opinion in parts of this size
 SOME_UNNAMED = 0.92  # when the lone answers name a smaller share of the classes, some may be absent
 FEW_SURVIVE = 0.56  # when a smaller share of the classes outlives the "few" run, most were absent
