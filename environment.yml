@@ -15,7 +15,6 @@ dependencies:
   - nbval=0.11
   - numba=0.68
   - numpy=2.5
-  - openpyxl=3.1
   - pandas=3.0
   - papermill=2.7
   - pillow=12.3
@@ -29,4 +28,5 @@ dependencies:
   - tqdm=4.70
   - pip
   - pip:
+      - python-calamine==0.12.0  # conda-forge's is older, and reads #N/A as a blank
       - --editable .

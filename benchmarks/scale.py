@@ -1,9 +1,10 @@
-"""Time and peak memory of everything, on a small input and on ones ten times the usual size.
+"""Time and peak memory of every estimator, reader and notebook, on small inputs and on ten times the usual.
 
-Usage: python benchmarks/scale.py [JOB...]. The inputs are synthetic. Each job has a process of its own, so
-that imports and thread start-up count; the peak includes the input. See docs/performance.md.
+Usage: python benchmarks/scale.py [JOB...] [--sizes SIZE...] [--keep DIR]. See docs/performance.md.
+Each figure comes from a fresh process, so its workers' start-up counts. The peak includes the input.
 """
 
+import argparse
 import os
 import resource
 import subprocess
@@ -13,133 +14,158 @@ import time
 from functools import partial
 from pathlib import Path
 
+import inputs
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 import zslcore
+from zslcore.datasets.catalogue import read
+from zslcore.datasets.new_labels import read_new_labels
+from zslcore.experiments.own_labels import counts_from
 
-rng = np.random.default_rng(0)
-
-
-def noise(n, d):
-    return rng.standard_normal((n, d), np.float32)
-
-
-def tagging(n, d, k):
-    """Labels that follow 50 scene types. A quarter are unseen."""
-    chances = np.where(rng.random((50, k)) < 0.05, 0.5, 0.01).astype(np.float32)
-    labels = pd.DataFrame(rng.random((n, k), np.float32) < chances[rng.integers(50, size=n)]).astype(np.int8)
-    X = noise(n, d)
-    X += labels.to_numpy(np.float32) @ (0.1 * noise(k, d))
-    return X, labels.iloc[:, : 3 * k // 4], zslcore.Cooccurrence.from_labels(labels)
-
-
-def recognition(n, d, seen, batch, unseen):
-    attributes = rng.random((seen + unseen, 100), np.float32)
-    means = 0.08 * (attributes - 0.5) @ noise(100, d) + 0.1 * noise(seen + unseen, d)
-    y, truth = np.arange(n) % seen, seen + np.arange(batch) % unseen
-    return (
-        np.abs(means[y] + noise(n, d) + 0.5),
-        y,
-        pd.DataFrame(attributes),
-        np.abs(means[truth] + noise(batch, d) + 0.5),
-    )
+SIZES = ("small", "tall", "wide", "images")
+# Images, features, labels.
+TAGGING = {"small": (2000, 2048, 100), "tall": (100_000, 2048, 100), "wide": (10_000, 1024, 1000)}
+AS_TEXT = {"small": (400, 512, 100), "tall": (40_000, 256, 100), "wide": (5000, 2048, 1000)}  # at most 100 MB
+# Images, features, seen classes, and the batch with its classes.
+RECOGNITION = {
+    "small": (2000, 2048, 40, 500, 10),
+    "tall": (100_000, 2048, 40, 5000, 10),
+    "wide": (10_000, 1024, 700, 30_000, 500),
+}
+ANNOTATED = {"small": (400, 100), "tall": (40_000, 100), "wide": (10_000, 1000)}  # images, labels
+IMAGES = {"small": (1000,), "images": (40_000,)}
+# The largest inputs that the readers accept. They run only when asked for.
+TAGGING["limit"], RECOGNITION["limit"] = (100_000, 3072, 1500), (100_000, 3072, 1000, 100_000, 500)
+ANNOTATED["limit"] = 100_000, 490
 
 
-def tagger_job(make, size):
-    X, Y, counts = tagging(*size)
-    return lambda: make().fit(X, Y, counts).decision_function(X[:30_000])
-
-
-def svm_job(size):
-    X, Y, _ = tagging(*size)
-    return lambda: zslcore.LinearSVMs(rescale=True).fit(X, Y)
-
-
-def few_shot_job(size):
-    X, Y, _ = tagging(size[0] // 10, size[1], 4)
-    return lambda: zslcore.FewShotSVM(0.001, exact=True).fit(X, Y[0], np.zeros(size[1]), 0).decision_function(X)
-
-
-def recogniser_job(make, size):
-    X, y, attributes, batch = recognition(*size)
-    return lambda: make().fit(X, y, attributes).predict(batch)
-
-
-def photo_folder(n):
-    """n small photographs with a label table, a typed line and a folder to predict."""
-    folder = Path(os.environ["ZSLCORE_DATA"], "photos")
-    (folder / "predict").mkdir(parents=True)
-    for i in range(n + 50):
-        image = Image.fromarray(rng.integers(256, size=(16, 16), dtype=np.uint8)).resize((128, 128))
-        image.save(folder / ("predict" if i >= n else "") / f"{i}.jpg")
-    tagging(n, 2, 160)[1].add_prefix("label ").rename("{}.jpg".format).to_csv(folder / "labels.csv")
-    (folder / "new_labels.txt").write_text("new: label 1, label 2, not label 3")
+def written(write, *size):
+    """The folder that `write` fills, the first time that it is asked for."""
+    folder = options.keep / "_".join([write.__name__, *map(str, size)]).replace("/", "")
+    if not folder.exists():
+        partly = Path(tempfile.mkdtemp(dir=options.keep))
+        write(partly, *size)
+        partly.rename(folder)
+        sys.exit(RESTART)
     return folder
 
 
-def reader_job(n):
-    from zslcore.datasets.catalogue import read
-
-    return partial(read, photo_folder(n), "tagging")
-
-
-def array_reader_job(size):
-    from zslcore.datasets.catalogue import read
-
-    (X, Y, _), folder = tagging(*size), Path(os.environ["ZSLCORE_DATA"])
-    np.save(folder / "features.npy", X)
-    Y.add_prefix("label ").to_csv(folder / "labels.csv", index=False)
-    return partial(read, folder, "tagging")
-
-
-def texts_job(n):
-    words = np.array([f"word{i}" for i in range(5000)])
-    texts = [" ".join(row) for row in words[rng.integers(5000, size=(n, 12))]]
-    return partial(zslcore.Cooccurrence.from_texts, texts, words[: min(1000, n // 100)].tolist())
+def tagging_job(name, *size):
+    stored = np.load(written(inputs.write_tagging, *size) / "features.npz")
+    X, labels = stored["X"], pd.DataFrame(stored["Y"])
+    Y, counts, make = (
+        labels.iloc[:, : size[2] * 3 // 4],
+        zslcore.Cooccurrence.from_labels(labels),
+        getattr(zslcore, name),
+    )
+    if name == "LinearSVMs":
+        return lambda: make(rescale=True).fit(X, Y).decision_function(X[:30_000])
+    if name == "FewShotSVM":
+        return lambda: make(1e-3, exact=True).fit(X, Y[0], np.zeros(size[1])).decision_function(X[:30_000])
+    return lambda: make().fit(X, Y, counts).decision_function(X[:30_000])
 
 
-def command_job(notebook, n):
-    folder = photo_folder(n)
-    command = [Path(sys.executable).with_name("zslcore"), "run", notebook, "-p", "dataset", folder]
-    return partial(subprocess.run, [*command, "-o", folder.parent / "out"], check=True, capture_output=True)
+def recognition_job(name, *size):
+    folder = written(inputs.write_recognition, *size) / "own"
+    stored, batch = np.load(folder / "features.npz"), np.load(folder / "predict" / "batch.npy")
+    X, y, attributes = stored["X"], stored["y"].astype(int), pd.DataFrame(stored["attributes"])
+    make = getattr(zslcore, name)
+    return lambda: make().fit(X, y, attributes).predict(batch)
 
 
-# Small; many images; many labels or classes.
-TAGGING = (2000, 2048, 100), (100_000, 2048, 100), (10_000, 1024, 1000)  # images, features, labels
-# Images, features, seen classes, and the batch with its classes.
-RECOGNITION = (2000, 2048, 40, 500, 10), (100_000, 2048, 40, 500, 10), (10_000, 1024, 700, 30_000, 500)
+def encoder_job(name, n):
+    folder = written(inputs.write_drawings, n)
+    images = sorted(folder.rglob("*.jpg"))[: n if name == "FisherVectors" else n // 20]
+    os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=options.keep)  # so that compilation counts
+    make = getattr(zslcore, name)
+    return lambda: make().fit(images).transform(images)
+
+
+def reader_job(write, form, *size):
+    return partial(read, written(write, form, *size), "recognition" if form == "class folders" else "tagging")
+
+
+def counts_job(kind, n, k):
+    """From the file that describes the new labels to their counts."""
+    Y, path = inputs.label_table(n, k), Path(tempfile.mkdtemp(dir=options.keep), "new.csv")
+    counts, known = zslcore.Cooccurrence.from_labels(Y).to_frame(), Y.iloc[:, : k * 3 // 4]
+    new = counts.drop(index=known.columns)
+    tables = {
+        "typed lines": lambda: pd.Series(inputs.typed_lines(known.columns), name="description"),
+        "captions": lambda: pd.Series(inputs.captions(15 * n, k), name="caption"),
+        "hit counts": lambda: counts.stack().rename_axis(["label", "other"]).rename("count"),
+        "partial counts": lambda: new[known.columns].assign(total=new.max(axis=1)).rename_axis("label"),
+    }
+    tables[kind]().to_csv(path)
+    names = ",".join(new.index) if kind == "captions" else None
+    return lambda: counts_from(read_new_labels(path, known.columns, names), known)
+
+
+def notebook_job(notebook, task, *size):
+    """The whole command. Images are encoded by the first notebook that meets them, and then come from the cache."""
+    write = inputs.write_drawings if len(size) == 1 else getattr(inputs, f"write_{task}")
+    folder = written(write, *size)
+    parameters = {"dataset": folder} | ({"task": task} if notebook == "07" else {})
+    if write is inputs.write_recognition:
+        parameters |= {"dataset": folder / "own"} if notebook == "07" else {"split": folder / "unseen.txt"}
+    command = [Path(sys.executable).with_name("zslcore"), "run", notebook, "-o", tempfile.mkdtemp(dir=options.keep)]
+    command += [str(word) for pair in parameters.items() for word in ("-p", *pair)]
+    return partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
+
+
+RESTART = 75  # the exit status after writing an input, whose memory must not count
+RECOGNISERS = "BLZSL", "DAP", "ESZSL", "SSE", "JLSE", "SPZSR", "NeighborhoodPropagation", "ZeroShotClassifier"
+FORMS = "yes/no CSV", "yes/no xlsx", "tags CSV", "row per label CSV", "COCO", "VOC", "YOLO", "class folders"
 JOBS = {
-    "LinearSVMs": (svm_job, TAGGING),
-    "FewShotSVM": (few_shot_job, TAGGING),
-    **{name: (partial(tagger_job, getattr(zslcore, name)), TAGGING) for name in ("COSTA", "ZeroShotTagger")},
-    **{
-        name: (partial(recogniser_job, getattr(zslcore, name)), RECOGNITION)
-        for name in ("BLZSL", "DAP", "ESZSL", "SSE", "JLSE", "ZeroShotClassifier")
-    },
-    **{
-        name: (partial(recogniser_job, partial(getattr(zslcore, name), zslcore.ESZSL(10, 0.1))), RECOGNITION)
-        for name in ("SPZSR", "NeighborhoodPropagation")
-    },
-    "from_texts": (texts_job, (10_000, 600_000)),
-    "read_folder": (reader_job, (400, 40_000)),
-    "read_arrays": (array_reader_job, TAGGING),
-    **{name: (partial(command_job, name), (400, 40_000)) for name in ("your_own_data", "costa")},
+    **{name: (partial(encoder_job, name), IMAGES) for name in ("FisherVectors", "DeepFeatures")},
+    **{n: (partial(tagging_job, n), TAGGING) for n in ("LinearSVMs", "FewShotSVM", "COSTA", "ZeroShotTagger")},
+    **{name: (partial(recognition_job, name), RECOGNITION) for name in RECOGNISERS},
+    **{form: (partial(reader_job, inputs.write_annotations, form), ANNOTATED) for form in FORMS},
+    **{f"features.{s}": (partial(reader_job, inputs.write_features, s), TAGGING) for s in ("npy", "mat")},
+    **{f"features.{s}": (partial(reader_job, inputs.write_features, s), AS_TEXT) for s in ("csv", "arff")},
+    **{k: (partial(counts_job, k), ANNOTATED) for k in ("typed lines", "captions", "hit counts", "partial counts")},
+    "01": (partial(notebook_job, "01", "tagging"), IMAGES),
+    **{n: (partial(notebook_job, n, "tagging"), TAGGING | IMAGES) for n in ("00", "02", "03")},
+    "04": (partial(notebook_job, "04", "recognition"), RECOGNITION | IMAGES),
+    "05": (partial(notebook_job, "05", "tagging"), TAGGING | IMAGES),
+    "07": (partial(notebook_job, "07", "tagging"), TAGGING | IMAGES),
+    "05 recognition": (partial(notebook_job, "05", "recognition"), RECOGNITION),
+    "07 recognition": (partial(notebook_job, "07", "recognition"), RECOGNITION | IMAGES),
 }
 
-if sys.argv[1:2] == ["--one"]:
-    prepare, sizes = JOBS[sys.argv[2]]
-    job, start = prepare(sizes[int(sys.argv[3])]), time.perf_counter()
+
+def measure(name, size):
+    prepare, sizes = JOBS[name]
+    job = prepare(*sizes[size])
+    start = time.perf_counter()
     job()
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    print(f" {time.perf_counter() - start:.1f} s, {peak / 1e6:.1f} GB |", end="")
-else:
-    for name in sys.argv[1:] or JOBS:
-        print(f"| `{name}` |", end="", flush=True)
-        for size in map(str, range(len(JOBS[name][1]))):
-            with tempfile.TemporaryDirectory() as cache:
-                subprocess.run(
-                    [sys.executable, __file__, "--one", name, size], env=os.environ | {"ZSLCORE_DATA": cache}
-                )
-        print(flush=True)
+    print(f"{time.perf_counter() - start:.1f} s, {peak * 1024 / 1e9:.1f} GB")
+
+
+def cell(name, size):
+    if size not in JOBS[name][1]:
+        return ""
+    command = [sys.executable, __file__, name, "--sizes", size, "--keep", options.keep, "--here"]
+    run = partial(subprocess.run, command, stdout=subprocess.PIPE, text=True)
+    while (done := run(env=os.environ | {"ZSLCORE_DATA": str(options.keep / "cache")})).returncode == RESTART:
+        pass
+    return "failed" if done.returncode else done.stdout.strip()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
+    parser.add_argument("--sizes", nargs="+", default=SIZES, choices=[*SIZES, "limit"])
+    parser.add_argument("--keep", type=Path, help="a folder in which the inputs stay for the next run")
+    parser.add_argument("--here", action="store_true", help="run one job in this process, as a profiler needs")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        options.keep = (options.keep or Path(scratch)).absolute()
+        options.keep.mkdir(exist_ok=True)
+        if options.here:
+            sys.exit(measure(options.jobs[0], options.sizes[0]))
+        print("| Job |", *(f"{size} |" for size in options.sizes), "\n|---|" + "---|" * len(options.sizes))
+        for name in options.jobs:
+            print(f"| {name} |", *(f"{cell(name, size)} |" for size in options.sizes), flush=True)

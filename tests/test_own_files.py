@@ -71,6 +71,26 @@ def test_spreadsheet(photos):
     assert_clean(photos / "My sheet.xlsx")
 
 
+def test_a_spreadsheets_errors_and_numbered_names_read_as_they_show(photos):
+    sheet = CLEAN.rename(columns={"cat": 7}).assign(dog=["x", "#N/A", *[""] * 10])
+    sheet.to_excel(photos / "labels.xlsx")
+    labels = read(photos, "tagging").labels
+    assert list(labels) == ["7", "dog", "NA", "red car"] and labels["dog"].isna().sum() == 1
+    sheet.replace("#N/A", "#DIV/0!").to_excel(photos / "labels.xlsx", startrow=3, startcol=2)
+    with pytest.raises(ValueError, match="row 6, column 'dog': '#DIV/0!'"):
+        read(photos, "tagging")
+
+
+def test_rows_of_one_image_add_up(photos):
+    rows = CLEAN.stack().rename_axis(["image", "label"]).rename("present").sample(frac=1, random_state=0)
+    rows.to_csv(photos / "labels.csv")
+    assert_clean(photos)
+    rows.drop(("img3.png", "cat")).to_csv(photos / "labels.csv")
+    assert read(photos, "tagging").labels.isna().sum().tolist() == [1, 0, 0]
+    (photos / "labels.csv").write_text(TABLES["a row per label"] + "img1.png,?\n")
+    assert read(photos, "tagging").labels.iloc[1].fillna(-1).tolist() == [1, -1, -1]
+
+
 def test_what_a_blank_means(photos):
     marks = CLEAN.astype(object).assign(dog=["x", "?", *[""] * 10], hat=["yes", "no", *[""] * 10])
     marks.to_csv(photos / "labels.csv")

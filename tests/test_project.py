@@ -61,7 +61,8 @@ def test_the_environment_and_the_pins_follow_pyproject():
         Requirement(line) for line in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     ]
     listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
-    conda = dict(re.sub("-(base|core)=", "=", line).split("=") for line in listed if "=" in line)
+    lines = [*listed[:-1], *listed[-1]["pip"]]
+    conda = dict(re.split("-base=|-core=|==?", line) for line in lines if "=" in line)
     pins = dict(re.findall(r"^([\w-]+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
     assert set(conda) - {"python"} == {need.name for need in wanted}
     assert all(conda[need.name] in need.specifier and pins[need.name] in need.specifier for need in wanted)

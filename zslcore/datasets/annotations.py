@@ -15,9 +15,14 @@ Tags = dict[Path, set[str]]
 
 
 def read_json(path: Path) -> Any:
-    """A JSON file, with an error that names the place."""
+    """A JSON file, with an error that names the place. Objects' outlines, most of a COCO file, are dropped."""
+
+    def slimmed(entry: dict) -> dict:
+        entry.pop("segmentation", None)
+        return entry
+
     try:
-        return json.loads(read_text(path, "bytes of JSON"))
+        return json.loads(read_text(path, "bytes of JSON"), object_hook=slimmed)
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from None
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from zslcore.datasets.dataset import indicator_table
 from zslcore.datasets.files import IMAGE_SUFFIXES
 from zslcore.datasets.limits import check_limit
 from zslcore.datasets.tables import TAG_HEADER, Table, is_number, key, number, one_spelling
@@ -24,7 +23,7 @@ MEANING = {
 
 @dataclass
 class LabelRows:
-    """What a table says, a row per row of the file. `images` is None when it has no column of names."""
+    """What a table says, indexed by the file's row numbers. `images` is None when it has no column of names."""
 
     images: pd.Series | None
     labels: pd.DataFrame
@@ -69,11 +68,8 @@ def read_labels(table: Table) -> LabelRows:
         present = [c for c in yes_no if key(c) in ("present", "value", "confidence")]
         many = [c for c in tags if re.search(r"\d$", c)]
         used = many or [min(tags or others, key=lambda c: bool(re.search("class|id$", key(c))))]
-        found = LabelRows(images, *_tag_columns(table, used), one_row_each=False)
-        if present:  # a row per image and label, which says yes or no
-            answer = _yes_no_columns(table, present)[0].to_numpy()[:, :1]
-            found.labels = found.labels.where(found.labels == 1) * answer
-            used = [*used, present[0]]
+        found = _tag_columns(table, images, used, present[:1])
+        used = [*used, *present[:1]]
     else:
         raise ValueError(f'{table.path} has no yes/no columns and no column called "tags": found {listed(others)}.')
     if ignored := [column for column in others if column not in used]:
@@ -97,8 +93,9 @@ def _yes_no_columns(table: Table, columns: list[str]) -> tuple[pd.DataFrame, lis
     return pd.DataFrame(values, table.cells.index), notes
 
 
-def _tag_columns(table: Table, columns: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    texts = table.cells[columns].agg(",".join, axis=1) if len(columns) > 1 else table.cells[columns[0]]
+def _tag_columns(table: Table, images: pd.Series | None, columns: list[str], answer: list[str]) -> LabelRows:
+    """The rows of one image are joined. With an `answer` column, each row says yes or no to its tags."""
+    texts = pd.Series(map(",".join, table.cells[columns].to_numpy()))
     # Spaces part tags only when nothing else does, and the "labels" would outnumber their words.
     by_spaces = not texts.str.contains("[,;|]").any() and texts.nunique() > 1.5 * len(set(" ".join(texts).split()))
     unwrapped = (re.sub(r"[\[\]'\"]", "", t) if re.fullmatch(r"\[(['\"].*)?\]", t) else t for t in texts)
@@ -106,12 +103,22 @@ def _tag_columns(table: Table, columns: list[str]) -> tuple[pd.DataFrame, list[s
         [tag.strip() for tag in re.split(" " if by_spaces else "[,;|\n]", text) if tag.strip()] for text in unwrapped
     ]
     spelling = one_spelling(tag for row in tags for tag in row if tag != "?")
-    check_limit(table.path, len(set(spelling.values())), "labels or classes")
-    labels = indicator_table([{spelling[tag] for tag in row if tag != "?"} for row in tags]).astype(np.float32)
-    labels = labels.mask((labels == 0) & np.array([["?" in row] for row in tags]))
+    names = pd.Index(sorted(set(spelling.values())))
+    check_limit(table.path, len(names), "labels or classes")
+    owner = pd.Series(table.cells.index) if images is None else images
+    place, first = pd.factorize(owner)[0], ~owner.duplicated().to_numpy()
+    check_limit(table.path, int(first.sum()), "images")
+    row = np.repeat(np.arange(len(tags)), [len(found) for found in tags])
+    column = names.get_indexer([spelling.get(tag) for found in tags for tag in found])  # -1 for "?"
+    said = _yes_no_columns(table, answer)[0].to_numpy()[:, 0] if answer else np.ones(len(tags), np.float32)
+    values = np.full((first.sum(), len(names)), np.nan if answer else 0, np.float32)
+    values[place[row[column < 0]]] = np.nan
+    row, column = row[column >= 0], column[column >= 0]
+    np.fmax.at(values, (place[row], column), said[row])
     parted = "spaces" if by_spaces else "commas, semicolons or bars"
     note = f"{table.path.name} lists tags in {listed(columns)}, parted by {parted}. A tag that is not listed means no."
-    return labels.set_axis(table.cells.index), [note]
+    labels = pd.DataFrame(values, table.cells.index[first], names)
+    return LabelRows(None if images is None else images[first], labels, [note], one_row_each=False)
 
 
 def read_classes(table: Table) -> tuple[pd.Series | None, pd.Series]:

@@ -6,6 +6,7 @@ LIMITS = {
     "features": 8_192,
     "feature values": 310_000_000,
     "bytes of arrays": 2_600_000_000,
+    "cells": 50_000_000,
     "bytes of text": 100_000_000,
     "bytes of JSON": 600_000_000,
 }

@@ -1,8 +1,10 @@
 """Read what a user says about their new labels: typed lines, captions, or a table of counts."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -55,6 +57,7 @@ def read_new_labels(path: Path, known: pd.Index, names: str | None = None) -> Ne
     """With `names`, such as "sink, toilet", the file holds captions. Known labels get the data's spelling."""
     spelling = {key(name): name for name in known}
 
+    @cache
     def spelt(name: str) -> str:
         name = re.sub(r"^'(?=[=+@-])", "", name.strip())  # as the collector saves a name like a formula
         return spelling.setdefault(key(name), name) if name else ""
@@ -65,9 +68,9 @@ def read_new_labels(path: Path, known: pd.Index, names: str | None = None) -> Ne
         return _lines(path, ((n, spelt(name), text) for n, name, text in _typed(path)))
     table = read_table(path)
     cells, (first, *others) = table.cells, table.cells.columns
-    if len(others) == 1 and not cells[others[0]].map(is_number).any():
+    if len(others) == 1 and not any(map(is_number, cells[others[0]])):
         return _lines(path, ((n, spelt(name), text) for n, name, text in cells.itertuples()))
-    if len(others) == 2 and not cells[others[0]].map(lambda text: not text or is_number(text)).all():
+    if len(others) == 2 and not all(map(is_number, filter(None, cells[others[0]]))):
         return HitCounts(cells[[first, others[0]]].map(spelt).assign(count=table.numbers(others[1:]).iloc[:, 0]))
     counts = table.numbers(others, blank=float("nan")).set_axis(cells[first].map(spelt).tolist()).rename(columns=spelt)
     if counts.index.has_duplicates:
@@ -139,4 +142,7 @@ def read_captions(path: Path) -> list[str]:
         pairs = [(image.split("#")[0] or str(number), text) for number, (image, _, text) in lines]
     if not pairs:
         raise ValueError(f"{path} holds no captions.")
-    return pd.DataFrame(pairs).groupby(0)[1].agg(". ".join).tolist()
+    by_image = defaultdict(list)
+    for image, text in pairs:
+        by_image[image].append(text)
+    return [". ".join(texts) for texts in by_image.values()]

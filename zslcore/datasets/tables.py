@@ -3,22 +3,25 @@
 import csv
 import io
 import re
+import sys
 import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from zslcore.datasets.limits import check_limit
 from zslcore.validation import listed
 
 # Thousands are certain only when another mark follows them, as in 1,500.5 or 1.500,5.
 GROUPED = re.compile(r"\d([,. ])\d{3}(?:\1\d{3})*(?=(?!\1)[.,]\d)")
+PLAIN = re.compile(r"-?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
+DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*|\s*%)?")
 TAG_HEADER = re.compile(r"(labels?|tags?|keywords?|objects?|class(es)?|categor(y|ies))( ?(\d+|id|name))?")
 
 
@@ -67,25 +70,28 @@ class Table:
         cells = self.cells[list(columns)]
         codes, texts = pd.factorize(cells.to_numpy().ravel())
         values = np.array([number(text, blank) for text in texts], float)
-        decimal_commas = any(re.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*|\s*%)?", text) for text in texts)
-        for index, text in enumerate(texts):
-            cause = ""
-            if not np.isfinite(values[index]) and (text or blank is None):
-                cause = f"{text!r} is not a number." if text else "it is blank, and needs a number."
-            elif re.fullmatch(r"-?\d+,\d{3}", text) and not decimal_commas:
-                cause = f"in {text!r} the comma could mark decimals or thousands. Write it without, or with a point."
-            elif decimal_commas and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
-                cause = (
-                    f"other cells have decimal commas, so {text!r} could mean thousands. Write it without the point."
-                )
-            if cause:
-                row, column = divmod(int(np.argmax(codes == index)), cells.shape[1])
-                raise self.error(cells.index[row], cells.columns[column], cause)
+        with_comma = [text for text in texts if "," in text]
+        if any(map(DECIMAL_COMMA.fullmatch, with_comma)):
+            unclear = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+            why = "other cells have decimal commas, so {!r} could mean thousands. Write it without the point."
+        else:
+            unclear = re.compile(r"-?\d+,\d{3}")
+            why = "in {!r} the comma could mark decimals or thousands. Write it without, or with a point."
+        missing = ~np.isfinite(values) & ((texts != "") | (blank is None))
+        wrong = missing | (np.fromiter(map(unclear.fullmatch, texts), bool) if with_comma else False)
+        if wrong.any():
+            index = wrong.argmax()
+            if missing[index]:
+                why = "{!r} is not a number." if texts[index] else "it is blank, and needs a number."
+            row, column = divmod(int(np.argmax(codes == index)), cells.shape[1])
+            raise self.error(cells.index[row], cells.columns[column], why.format(texts[index]))
         return pd.DataFrame(values[codes].reshape(cells.shape), cells.index, cells.columns)
 
 
 def number(text: str, blank: float | None = None) -> float:
     """A cell's value, or NaN."""
+    if PLAIN.fullmatch(text):  # a table of features has millions of these
+        return float(text.replace(",", "."))
     words = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "": np.nan if blank is None else blank}
     digits = re.sub(GROUPED, lambda found: found[0].replace(found[1], ""), unicodedata.normalize("NFKC", text))
     digits = digits.replace(",", ".").replace("\N{MINUS SIGN}", "-")
@@ -169,11 +175,23 @@ def _sheet_rows(path: Path) -> list[tuple[int, list[str]]]:
     try:
         with zipfile.ZipFile(path) as archive:
             check_limit(path, sum(member.file_size for member in archive.infolist()) // 4, "bytes of text")
-        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    except (zipfile.BadZipFile, KeyError, ParseError) as error:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+            sheet = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), None)
+            if sheet is None:
+                return []
+            check_limit(path, (sheet.total_height + 1) * (sheet.total_width + 1), "cells")
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)  # else #N/A would read as blank
+    except (zipfile.BadZipFile, CalamineError) as error:
         raise ValueError(f"{path} is not an xlsx workbook: {error}") from None
-    sheet = next((sheet for sheet in sheets.values() if min(sheet.shape) > 1), pd.DataFrame())
-    return [(n, [str(cell) for cell in row]) for n, row in enumerate(sheet.itertuples(index=False), 1)]
+    return [(n, list(map(_cell_text, row))) for n, row in enumerate(rows, 1)]
+
+
+def _cell_text(cell: object) -> str:
+    """A workbook keeps every number as a float, but shows 7.0 as 7."""
+    if isinstance(cell, float):
+        return sys.intern(str(cell).removesuffix(".0"))  # millions of zeros share one string
+    return cell.value if isinstance(cell, CellError) else str(cell)
 
 
 def read_attributes(path: Path) -> pd.DataFrame:

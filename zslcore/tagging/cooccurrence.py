@@ -2,14 +2,18 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from zslcore.tagging.descriptions import imagined_labels
 from zslcore.tagging.mentions import LabelFinder
 from zslcore.validation import check_labels, check_unique, listed, name_array, sorted_names
+
+TEXTS_AT_ONCE = 10_000
 
 
 class Cooccurrence:
@@ -68,17 +72,20 @@ class Cooccurrence:
 
     @classmethod
     def from_texts(cls, texts: Iterable[str | Iterable[str]], labels: Sequence) -> Self:
-        """Count in captions or tag lists, one per image, read one at a time."""
+        """Count in captions or tag lists, one per image, read a few thousand at a time."""
         if isinstance(texts, str):
             raise ValueError("Give a list of texts, or an open file, rather than one string.")
         labels = list(labels)
         finder, pairs, total = LabelFinder(labels), np.zeros((len(labels), len(labels))), 0
-        for text in texts:
-            total += 1
-            if not isinstance(text, Iterable):
-                raise ValueError(f"Text number {total} is {text!r}, not a caption or a list of tags.")
-            if found := list(finder.find(text)):
-                pairs[np.ix_(found, found)] += 1
+        numbered = enumerate(texts, 1)
+        while some := list(islice(numbered, TEXTS_AT_ONCE)):
+            found = []
+            for total, text in some:
+                if not isinstance(text, str | Iterable):
+                    raise ValueError(f"Text number {total} is {text!r}, not a caption or a list of tags.")
+                found.append(finder.find(text))
+            mentions = MultiLabelBinarizer(classes=range(len(labels)), sparse_output=True).fit_transform(found)
+            pairs += (mentions.T @ mentions).toarray()
         return cls(labels, pairs, total)._reported()
 
     @classmethod
@@ -132,15 +139,18 @@ class Cooccurrence:
 def _square(rows: pd.DataFrame) -> pd.DataFrame:
     if rows.shape[1] != 3:
         raise ValueError("Hit counts need the same labels down and across, or the columns label, other, count.")
-    hits: dict[frozenset, float] = {}
-    for label, other, count in rows.itertuples(index=False):
-        pair = frozenset([label, label if pd.isna(other) or other == "" else other])
-        if pd.isna(count) or hits.setdefault(pair, float(count)) != float(count):
-            raise ValueError(f"The count for {listed(sorted_names(pair))} is blank, or given twice over.")
-    labels = sorted_names(set().union(*hits))
-    if lacking := [label for label in labels if frozenset([label]) not in hits]:
+    label, other, count = (rows.iloc[:, j].to_numpy(object) for j in range(3))
+    other = np.where(pd.Series(other).fillna("") == "", label, other)
+    labels = pd.Index(sorted_names({*label, *other}))
+    i, j = np.sort([labels.get_indexer(label), labels.get_indexer(other)], axis=0)
+    count, pairs = np.where(pd.isna(count), np.nan, count).astype(float), np.zeros((len(labels), len(labels)))
+    pairs[i, j] = pairs[j, i] = count
+    if (wrong := pairs[i, j] != count).any():
+        pair = labels[sorted({i[wrong][0], j[wrong][0]})]
+        raise ValueError(f"The count for {listed(pair)} is blank, or given twice over.")
+    if len(lacking := labels.delete(i[i == j])):
         raise ValueError(f"The table lacks a row that counts each of {listed(lacking)} alone.")
-    return pd.DataFrame([[hits.get(frozenset([a, b]), 0) for b in labels] for a in labels], labels, labels)
+    return pd.DataFrame(pairs, labels, labels)
 
 
 def unseen_labels(counts: Cooccurrence, known: pd.Index) -> list:

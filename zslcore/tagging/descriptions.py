@@ -48,9 +48,11 @@ def imagined_labels(descriptions: Mapping, Y: pd.DataFrame) -> pd.DataFrame:
     """Each image's chance of having each described label."""
     prevalence = typical_prevalence(Y)
 
-    def chances(signs: pd.Series) -> np.ndarray:
-        evidence = EVIDENCE * (Y.to_numpy() @ signs.to_numpy())
-        reach = np.abs(evidence).max() + 30
-        return expit(evidence + brentq(lambda bias: expit(evidence + bias).mean() - prevalence, -reach, reach))
+    def chances(evidence: pd.Series) -> pd.Series:
+        reach, values = evidence.abs().max() + 30, evidence.to_numpy()
+        return expit(evidence + brentq(lambda bias: expit(values + bias).mean() - prevalence, -reach, reach))
 
-    return pd.DataFrame({new: chances(parse_description(new, text, Y.columns)) for new, text in descriptions.items()})
+    signs = pd.DataFrame(
+        {new: parse_description(new, text, Y.columns) for new, text in descriptions.items()}, Y.columns
+    )
+    return (EVIDENCE * Y.astype(float) @ signs).apply(chances)
