@@ -21,6 +21,7 @@ from zslcore import (
 )
 from zslcore.metrics import class_accuracy
 from zslcore.numerics import unit_rows
+from zslcore.recognition.kmeans import KMeansStarts
 from zslcore.recognition.simplex import convex_weights, project_groups
 from zslcore.recognition.structured import algorithm_1
 
@@ -55,14 +56,14 @@ def test_one_turn_of_algorithm_1_follows_equations_8_10_and_11(seed):
     rng = np.random.default_rng(seed)
     cluster = np.repeat([0, 1, 2], 5)
     points, S = 10_000 * np.eye(3)[cluster] + rng.normal(size=(15, 3)), rng.normal(size=(15, 3))
-    (start, centres), (labels, means) = algorithm_1(S, points, rng, 0.3, 0.05, n_iter=1)
+    (start, centres), (labels, means) = algorithm_1(S, points, KMeansStarts(points, 3).draw(rng), 0.3, 0.05, n_iter=1)
     best = max(permutations(range(3)), key=lambda match: S[np.arange(15), np.array(match)[cluster]].sum())
     assert start.tolist() == labels.tolist() == np.array(best)[cluster].tolist()
     members = points[:5]
     cost = 0.05 * ((members - members.mean(axis=0)) ** 2).sum(axis=1) - 0.3 * S[:5, start[0]]
     weights = on_simplex(lambda z: z @ z / 2 + cost @ z, 5)
     np.testing.assert_allclose(means[centres[:, 0].argmax()], weights @ members, atol=1e-3)
-    _, (_, simplified) = algorithm_1(S, points, rng, np.inf, 0, n_iter=1)
+    _, (_, simplified) = algorithm_1(S, points, KMeansStarts(points, 3).draw(rng), np.inf, 0, n_iter=1)
     np.testing.assert_allclose(simplified[simplified[:, 0].argmax()], members[S[:5, start[0]].argmax()])
 
 

@@ -1,12 +1,26 @@
 """Small numerical steps that several methods share."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit
 
-from zslcore.parallel import one_blas_thread
+from zslcore.parallel import one_blas_thread, thread_map
+
+
+def by_blocks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray, rows: int = 256) -> np.ndarray:
+    """`function(X)` for a function that treats each row alone, without its temporary arrays growing with X."""
+    first = function(X[:rows])
+    if len(X) <= rows:
+        return first
+    result = np.empty((len(X), *first.shape[1:]), first.dtype)
+    result[:rows] = first
+    for start in range(rows, len(X), rows):
+        result[start : start + rows] = function(X[start : start + rows])
+    return result
 
 
 def unit_rows(X: np.ndarray) -> np.ndarray:
@@ -46,15 +60,31 @@ def group_sums(X: np.ndarray, groups: np.ndarray, n_groups: int, weights: np.nda
     return sparse.csc_array((weights, groups, np.arange(len(X) + 1)), (n_groups, len(X))) @ X
 
 
+def nearest_others(points: np.ndarray, k: int) -> np.ndarray:
+    """The rows of each point's k nearest other points, (n, k). In single precision, so give it centred points."""
+    points = points.astype(np.float32, copy=False)
+    half_squares = np.vecdot(points, points) / 2
+
+    def search(rows: np.ndarray) -> np.ndarray:
+        closeness, each = points[rows] @ points.T, np.arange(len(rows))
+        closeness -= half_squares
+        closeness[each, rows] = -np.inf
+        return closeness.argpartition(-k)[:, -k:].copy()
+
+    n_blocks = len(points) ** 2 // 8_000_000 + 1
+    return np.vstack(thread_map(search, np.array_split(np.arange(len(points)), n_blocks)))
+
+
 def top_directions(gram: np.ndarray, k: int, seed: int) -> np.ndarray:
     """Orthonormal columns close to the top k eigenvectors of a symmetric matrix, by subspace iteration."""
     if k >= len(gram):
         return np.eye(len(gram), dtype=gram.dtype)
     basis = np.random.default_rng(seed).standard_normal((len(gram), k)).astype(gram.dtype)
-    for _ in range(4):
+    for last in (False, False, False, True):
         product = gram @ basis
-        with one_blas_thread():
-            basis = linalg.qr(product, mode="economic", check_finite=False)[0]
+        with one_blas_thread():  # until the last step, the cheaper LU keeps the columns apart well enough
+            factorise = partial(linalg.qr, mode="economic") if last else partial(linalg.lu, permute_l=True)
+            basis = factorise(product, check_finite=False)[0]
     return basis
 
 

@@ -1,12 +1,15 @@
-"""Run independent jobs through joblib: on threads here, or on a Dask cluster."""
+"""Run independent jobs: on threads here, or through joblib, which may send them to a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 from functools import cache
 from typing import Any
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
+
+MOST_THREADS = 8  # each has working arrays of its own, so memory must not follow the number of cores
 
 
 @cache
@@ -19,13 +22,23 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def parallel_map(function: Callable, items: Iterable, n_jobs: int = -1) -> Iterator[Any]:
-    """Yield `function(item)` in order, taking items only as workers become free.
+def thread_map(function: Callable, items: Iterable) -> list:
+    """`function(item)` for each item, on the cores that BLAS would use. So a nested call adds no threads."""
+    items = list(items)
+    cores = max((pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()), default=1)
+    if min(cores, len(items)) <= 1:
+        return list(map(function, items))
+    with one_blas_thread(), ThreadPoolExecutor(min(cores, MOST_THREADS)) as threads:
+        return list(threads.map(function, items))
+
+
+def parallel_map(function: Callable, items: Iterable, n_jobs: int | None = -1) -> Iterator[Any]:
+    """Yield `function(item)` in order, taking items only as workers become free. None spreads only over a cluster.
 
     The jobs are NumPy and numba calls that release the interpreter, so threads serve and nothing
     has to start. Each gets one BLAS thread, or they would fight over the cores.
     """
-    with one_blas_thread():
+    with one_blas_thread() if effective_n_jobs(n_jobs) > 1 else nullcontext():
         jobs = (delayed(function)(item) for item in items)
         yield from Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
 

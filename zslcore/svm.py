@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from zslcore.metrics import average_precision
-from zslcore.numerics import centre_and_length, spd_inverse
+from zslcore.numerics import by_blocks, centre_and_length, spd_inverse
 from zslcore.validation import check_batch, check_labels, check_matrix, check_positive, name_array
 
 SHARED_STEPS = 200
@@ -60,7 +60,7 @@ class LinearSVMs(BaseEstimator):
         centre, length = np.zeros(X.shape[1]), 1.0
         if self.rescale:
             centre, length = centre_and_length(X)
-            X = ((X - centre) / length).astype(np.float32, copy=False)
+            X = by_blocks(lambda block: ((block - centre) / length).astype(np.float32, copy=False), X)
         candidates = np.unique(np.asarray(self.C, float))
         self.cv_scores_ = self._cross_validate(X, signs, margins, candidates.tolist())
         self.C_ = float(candidates[self.cv_scores_.sum(axis=1).argmax()])
@@ -73,7 +73,7 @@ class LinearSVMs(BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores (n, labels); positive means present."""
-        return linear_scores(check_batch(self, X), self.coef_, self.intercept_)
+        return joint_scores([self], X)
 
     def predict(self, X: Any) -> np.ndarray:
         """Tags (n, labels) of 0 and 1."""
@@ -96,6 +96,12 @@ class LinearSVMs(BaseEstimator):
 def tuned_svms(random_state: int = 0) -> LinearSVMs:
     """SVMs that need no settings: rescaled features, and C chosen among five."""
     return LinearSVMs((0.03, 0.1, 0.3, 1, 3), rescale=True, random_state=random_state)
+
+
+def joint_scores(models: Sequence[Any], X: Any) -> np.ndarray:
+    """The `decision_function` of fitted linear models, side by side. Many cost little more than one pass over X."""
+    X = check_batch(models[0], X)
+    return linear_scores(X, np.vstack([m.coef_ for m in models]), np.concatenate([m.intercept_ for m in models]))
 
 
 def linear_scores(X: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from zslcore.experiments.rows import result_rows
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.metrics import average_precision
 from zslcore.numerics import centre_and_length
-from zslcore.parallel import parallel_map
+from zslcore.parallel import thread_map
+from zslcore.svm import joint_scores
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.costa import COSTA
 from zslcore.tagging.few_shot import FewShotSVM
@@ -94,12 +95,11 @@ def _priors(source: TaggingProtocol | None, unseen: list) -> dict:
 
 
 def _scores(svm: FewShotSVM, X: np.ndarray, examples: pd.DataFrame, priors: Mapping, X_test: np.ndarray) -> np.ndarray:
-    def score(label: object) -> np.ndarray:
-        y = examples[label].dropna()
-        prior = priors.get(label, (np.zeros(X.shape[1]), 0.0))
-        return FewShotSVM(**svm.get_params()).fit(X[y.index], y, *prior).decision_function(X_test)
+    def fit(label: object, y: np.ndarray) -> FewShotSVM:
+        rows, prior = np.flatnonzero(~np.isnan(y)), priors.get(label, (np.zeros(X.shape[1]), 0.0))
+        return FewShotSVM(**svm.get_params()).fit(X[rows], y[rows], *prior)
 
-    return np.column_stack(list(parallel_map(score, examples.columns)))
+    return joint_scores(thread_map(lambda pair: fit(*pair), zip(examples, examples.to_numpy().T, strict=True)), X_test)
 
 
 def _choose_C(

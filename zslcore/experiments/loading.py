@@ -1,6 +1,5 @@
 """From a data set's name or path to arrays that the protocols can use."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from zslcore.datasets.new_labels import read_captions
 from zslcore.datasets.published import captions
 from zslcore.features.cache import cached_transform, fit_once, make_encoder
 from zslcore.features.images import listing_broken
-from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 
 
 def load(
@@ -49,5 +48,5 @@ def encoder_for(data: Dataset, features: str, seed: int = 0, new_vocabulary: boo
 def caption_counts(source: str | Path, labels: Iterable) -> Cooccurrence:
     """Count the labels in a file of captions, or with "captions" in COCO's and Flickr8k's."""
     texts = captions() if source == "captions" else read_captions(Path(source).expanduser())
-    with warnings.catch_warnings(action="ignore"):  # callers report `unmentioned` themselves
+    with quiet_about_unmentioned():
         return Cooccurrence.from_texts(texts, list(labels))

@@ -78,7 +78,7 @@ class TaggingJob:
 
     def estimate(self) -> pd.DataFrame | None:
         """Results rows for held-out images and labels."""
-        return estimate_tagging(self.data, self.source, self.seed)
+        return estimate_tagging(self.data, self.source, self.counts, self.seed)
 
     def predict(self, batch: Dataset, rows: np.ndarray) -> Predictions:
         """Fit on these rows of the data, and tag the batch."""

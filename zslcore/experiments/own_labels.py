@@ -1,6 +1,5 @@
 """New labels on a user's data: their counts, and an estimate that describes held-out labels alike."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from zslcore.datasets.dataset import TaggingData
 from zslcore.datasets.new_labels import Captions, NewLabels, PartialCounts, TypedLines
 from zslcore.experiments.rows import pick, result_rows
 from zslcore.experiments.tagging import DescribedProtocol, TaggingProtocol
-from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 from zslcore.tagging.descriptions import parse_description
 from zslcore.tagging.imputation import complete_counts
 from zslcore.tagging.tagger import ZeroShotTagger
@@ -22,7 +21,7 @@ def counts_from(source: NewLabels, Y: pd.DataFrame) -> Cooccurrence:
         return Cooccurrence.from_descriptions(source.lines, Y)
     if isinstance(source, PartialCounts):
         return complete_counts(source.together, source.totals, Y.drop(columns=source.totals.index, errors="ignore"))
-    with warnings.catch_warnings(action="ignore"):  # callers report `unmentioned` themselves
+    with quiet_about_unmentioned():
         if isinstance(source, Captions):
             return Cooccurrence.from_texts(source.texts, list(dict.fromkeys([*Y.columns, *source.names])))
         counts = Cooccurrence.from_hit_counts(source.table)
@@ -47,33 +46,35 @@ class _PartlyCounted(TaggingProtocol):
         )
 
 
-def estimate_tagging(data: TaggingData, source: NewLabels | None, seed: int = 0) -> pd.DataFrame | None:
+def estimate_tagging(
+    data: TaggingData, source: NewLabels | None, counts: Cooccurrence | None, seed: int = 0
+) -> pd.DataFrame | None:
     """mAP on held-out images: for known labels, and for labels held out and described like the new ones.
 
-    None when the data is too thin to hold anything out.
+    `counts` are the source's. None when the data is too thin to hold anything out.
     """
     labels, train = data.labels, data.train
     usable = (labels.notna().mean() >= 0.5) & (labels[train].nunique() == 2) & (labels[~train] == 1).any()
     if usable.sum() < 2:
         return None
     data = replace(data, labels=labels.loc[:, usable])
-    protocol = TaggingProtocol(data, seed, partitions=1)
-    chance = result_rows(
-        data, [{"value": protocol.Y_test.mean().mean()}], method="Chance", split="SUB", metric="mAP", seed=seed
-    )
-    results = [chance, protocol.evaluate_supervised("Known labels", ZeroShotTagger(include_known=True))]
     if isinstance(source, TypedLines):
         signs = pd.DataFrame([parse_description(name, line, labels.columns) for name, line in source.lines.items()])
         n_for, n_against = (int(np.ceil((signs == sign).sum(axis=1).median())) for sign in (1, -1))
-        protocol = DescribedProtocol(data, seed, 1, n_for, n_against)
+        protocol: TaggingProtocol = DescribedProtocol(data, seed, 1, n_for, n_against)
     elif isinstance(source, PartialCounts):
         protocol = _PartlyCounted(data, seed, source)
-    elif source is not None:
-        counts = counts_from(source, data.labels).select(data.labels.columns)
-        protocol = protocol.with_counts(counts, source.kind)
+    elif source is not None and counts is not None:
+        protocol = TaggingProtocol(data, seed, 1, counts.select(data.labels.columns), source.kind)
+    else:
+        protocol = TaggingProtocol(data, seed, 1)
+    chance = result_rows(
+        data, [{"value": protocol.Y_test.mean().mean()}], method="Chance", split="SUB", metric="mAP", seed=seed
+    )
+    annotated = protocol.with_counts(protocol.counts, "ground truth")
+    results = [chance, annotated.evaluate_supervised("Known labels", ZeroShotTagger(include_known=True))]
     if source is not None and (protocol.counts.singles > 0).sum() >= 4:
-        folds = [
-            fold for fold in protocol.folds("ZS75") if set(data.labels) - set(fold) - set(protocol.counts.unmentioned)
-        ]
+        mentioned = set(data.labels) - set(protocol.counts.unmentioned)
+        folds = [fold for fold in protocol.folds("ZS75") if mentioned - set(fold)]
         results.append(protocol.evaluate_folds({"Held-out labels": ZeroShotTagger()}, "ZS75", folds))
     return pick(pd.concat(results, ignore_index=True))

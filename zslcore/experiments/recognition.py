@@ -157,7 +157,7 @@ def _timed_scores(models: list, X: np.ndarray) -> Iterable[tuple[np.ndarray, flo
         start = time.perf_counter()
         return model.decision_function(X), time.perf_counter() - start
 
-    return list(parallel_map(score, models)) if len(models) > 1 else [score(models[0])]
+    return parallel_map(score, models, n_jobs=None)  # here, each trial uses all the cores itself
 
 
 def _measure(truth: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> tuple[dict, list[dict]]:

@@ -1,8 +1,8 @@
 """COSTA's protocol: mAP on the test images, over labels that take turns at being unseen."""
 
 import time
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,8 @@ from sklearn.frozen import FrozenEstimator
 from zslcore.datasets.dataset import TaggingData
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision
-from zslcore.svm import LinearSVMs, tuned_svms
-from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.svm import LinearSVMs, joint_scores, tuned_svms
+from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 from zslcore.tagging.costa import COSTA
 
 COSTA_VARIANTS = {
@@ -27,7 +27,8 @@ COSTA_VARIANTS = {
     "Reg P&N Dice (shared)": COSTA(regression="shared"),
     "Reg P&N Dice": COSTA(),
 }
-GROUPS = {"ZS75": 4, "ZS50": 2}
+GROUPS = {"ZS95": 20, "ZS75": 4, "ZS50": 2}
+MOST_L1O_LABELS = 320  # L1O solves a regression for each label, so its cost grows with their fourth power
 
 
 class TaggingProtocol:
@@ -49,8 +50,8 @@ class TaggingProtocol:
 
     def with_counts(self, counts: Cooccurrence, condition: str) -> "TaggingProtocol":
         """The same images and SVMs, with counts from another source."""
-        other = TaggingProtocol(self.data, self.seed, self.partitions, counts, condition)
-        other._svms = self._svms
+        other = copy(self)
+        other.counts, other.condition = counts, condition
         return other
 
     def counted_elsewhere(self) -> "TaggingProtocol":
@@ -67,8 +68,9 @@ class TaggingProtocol:
         if split == "L1O":
             return [[label] for label in labels]
         if split not in GROUPS:
-            raise ValueError(f"split must be L1O, ZS75 or ZS50, not {split!r}.")
-        orders = [np.random.default_rng([self.seed, p]).permutation(len(labels)) for p in range(self.partitions)]
+            raise ValueError(f"split must be L1O, ZS95, ZS75 or ZS50, not {split!r}.")
+        partitions = 1 if split == "ZS95" else self.partitions
+        orders = [np.random.default_rng([self.seed, p]).permutation(len(labels)) for p in range(partitions)]
         groups = (order[g :: GROUPS[split]] for order in orders for g in range(GROUPS[split]))
         return [[labels[i] for i in group] for group in groups if len(group)]
 
@@ -95,22 +97,29 @@ class TaggingProtocol:
 
     def fit(self, method: Any, unseen: list) -> Any:
         """Fit a copy of a zero-shot method that sees these labels only in the counts."""
-        method = clone(method)
+        method, rows = clone(method), slice(None)
         if isinstance(method, COSTA) and method.svm is None:
             method.set_params(svm=FrozenEstimator(self.svms(unseen)))
-        with warnings.catch_warnings():  # unmentioned labels were reported when the counts were made
-            warnings.filterwarnings("ignore", "Not scored")
-            return method.fit(self.features(unseen)[0], self.Y.drop(columns=unseen), self.counts_for(unseen))
+            rows = slice(1)  # given its SVMs, it needs only the labels' names and the number of features
+        with quiet_about_unmentioned():
+            X, Y = self.features(unseen)[0][rows], self.Y.iloc[rows].drop(columns=unseen)
+            return method.fit(X, Y, self.counts_for(unseen))
 
-    def evaluate(self, methods: Mapping[str, Any], splits: Iterable[str] = ("L1O", "ZS75", "ZS50")) -> pd.DataFrame:
-        """Each method's mAP and per-label AP. Labels that the counts never mention are left out."""
+    def evaluate(self, methods: Mapping[str, Any], splits: Iterable[str] | None = None) -> pd.DataFrame:
+        """Each method's mAP and per-label AP. Labels that the counts never mention are left out.
+
+        The default splits are L1O, ZS75 and ZS50. Past 320 labels, ZS95 stands in for L1O.
+        """
+        if splits is None:
+            splits = "L1O" if self.Y.shape[1] <= MOST_L1O_LABELS else "ZS95", "ZS75", "ZS50"
         # With detectors for features, L1O would need a set of SVMs for each label.
         possible = [split for split in splits if not (split == "L1O" and self.data.detectors)]
         return pd.concat([self.evaluate_folds(methods, s, self.folds(s)) for s in possible], ignore_index=True)
 
     def evaluate_folds(self, methods: Mapping[str, Any], split: str, folds: list[list]) -> pd.DataFrame:
         """`evaluate` for any groups of unseen labels, which the results call `split`."""
-        folds = [fold for fold in folds if not set(fold) <= set(self.counts.unmentioned)]
+        unmentioned = set(self.counts.unmentioned)
+        folds = [fold for fold in folds if not set(fold) <= unmentioned]
         results = [
             self._rows(name, split, ((self.fit(m, fold), fold) for fold in folds)) for name, m in methods.items()
         ]
@@ -130,13 +139,24 @@ class TaggingProtocol:
         folds = self.folds("ZS75") if self.data.detectors else [list(self.Y.columns)]
         return self._rows(name, "SUB", ((fit(fold), fold) for fold in folds))
 
+    def _scores(self, fitted: Iterator[tuple[Any, list]]) -> Iterator[tuple[np.ndarray, np.ndarray, list]]:
+        """Each model's labels, its scores on the test images, and its fold. Linear models are scored together."""
+        waiting = []
+        for model, fold in fitted:
+            if isinstance(model, COSTA) and len(fold) == 1 and not self.data.detectors:
+                waiting.append((model, fold))
+            else:
+                yield model.classes_, model.decision_function(self.features(fold)[1]), fold
+        if waiting:
+            models, folds = zip(*waiting, strict=True)
+            yield np.concatenate([m.classes_ for m in models]), joint_scores(models, self.X_test), sum(folds, [])
+
     def _rows(self, name: str, split: str, fitted: Iterator[tuple[Any, list]]) -> pd.DataFrame:
         start, labels, precisions = time.perf_counter(), [], []
-        for model, fold in fitted:
-            scored = pd.Index(model.classes_).isin(fold)
-            scores = model.decision_function(self.features(fold)[1])[:, scored]
-            labels += list(model.classes_[scored])
-            precisions += list(average_precision(self.Y_test[model.classes_[scored]], scores))
+        for classes, scores, fold in self._scores(fitted):
+            scored = pd.Index(classes).isin(fold)
+            labels += list(classes[scored])
+            precisions += list(average_precision(self.Y_test[classes[scored]], scores[:, scored]))
         by_label = pd.Series(precisions, labels).groupby(level=0).mean().dropna()
         records = [{"metric": "mAP", "value": by_label.mean(), "seconds": time.perf_counter() - start}]
         records += [{"metric": "AP", "item": str(label), "value": value} for label, value in by_label.items()]
@@ -156,7 +176,10 @@ class DescribedProtocol(TaggingProtocol):
     ) -> None:  # fmt: skip
         super().__init__(data, seed, partitions, condition="written lines" if written else "derived lines")
         self.n_for, self.n_against, self.written = n_for, n_against, written
-        self.correlation = self.Y.corr().fillna(0)
+        pairs, rate = self.counts.pairs / self.counts.total, self.counts.singles / self.counts.total
+        spread = np.sqrt(np.where(rate * (1 - rate) > 0, rate * (1 - rate), np.inf))
+        correlation = (pairs - np.outer(rate, rate)) / np.outer(spread, spread)
+        self.correlation = pd.DataFrame(correlation, self.Y.columns, self.Y.columns)
 
     def folds(self, split: str) -> list[list]:
         return [list(self.written)] if self.written else super().folds(split)

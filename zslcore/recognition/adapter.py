@@ -37,7 +37,7 @@ class BatchAdapter(Recogniser):
     def decision_function(self, X: Any) -> np.ndarray:
         """Takes the whole batch, and each image's scores depend on the others: (n, unseen classes)."""
         X = check_batch(self, X)
-        return self._adapt(self.base_.decision_function(X), self.base_.transform(X), **self.best_params_)
+        return self._adapt(self.base_.decision_function(X), self.base_.transform(X), [self.best_params_])[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """Takes the whole batch, and each image's class depends on the others."""
@@ -46,11 +46,11 @@ class BatchAdapter(Recogniser):
     def _rehearse(self, task: Task, X: np.ndarray, candidates: list[dict]) -> list[np.ndarray]:
         base = clone(self.base_).set_params(**getattr(self.base_, "best_params_", {})).fit(*task.arguments())
         order = [list(base.classes_).index(name) for name in task.unseen_names]
-        similarity, embedding, trial = base.decision_function(X)[:, order], base.transform(X), self._for_rehearsal()
-        return [trial._adapt(similarity, embedding, **settings) for settings in candidates]
+        return self._for_rehearsal()._adapt(base.decision_function(X)[:, order], base.transform(X), candidates)
 
     def _for_rehearsal(self) -> Self:
         return self
 
-    def _adapt(self, similarity: np.ndarray, embedding: np.ndarray, *args: Any, **kwargs: Any) -> np.ndarray:
+    def _adapt(self, similarity: np.ndarray, embedding: np.ndarray, candidates: list[dict]) -> list[np.ndarray]:
+        """The revised scores under each of the settings. They come together so that they can share work."""
         raise NotImplementedError

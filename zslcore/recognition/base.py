@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import ParameterGrid
 
 from zslcore.metrics import class_accuracy
-from zslcore.numerics import feature_units, unit_rows
+from zslcore.numerics import by_blocks, feature_units, unit_rows
 from zslcore.recognition.task import Task
 from zslcore.validation import check_batch, check_positive
 
@@ -65,9 +65,7 @@ class BaseLearner(Recogniser):
         check_positive(**{name: getattr(self, name) for name in self._tuned})
         task = Task.checked(X, y, attributes)
         self.units_ = feature_units(task.X)
-        task = replace(
-            task, X=unit_rows(task.X / self.units_), seen=unit_rows(task.seen), unseen=unit_rows(task.unseen)
-        )
+        task = replace(task, X=self._normalised(task.X), seen=unit_rows(task.seen), unseen=unit_rows(task.unseen))
         self.best_params_ = self._choose(task)
         self._learn(task, **self.best_params_)
         self.classes_, self.n_features_in_ = task.unseen_names, task.X.shape[1]
@@ -75,11 +73,14 @@ class BaseLearner(Recogniser):
 
     def transform(self, X: Any) -> np.ndarray:
         """The images' embedding, phi_t(x), in which SP-ZSR clusters."""
-        return self._embed(unit_rows(check_batch(self, X) / self.units_))
+        return self._embed(self._normalised(check_batch(self, X)))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The similarities S (n, unseen classes)."""
         return self._score(self.transform(X))
+
+    def _normalised(self, X: np.ndarray) -> np.ndarray:
+        return by_blocks(lambda block: unit_rows(block / self.units_), X)
 
     def _rehearse(self, task: Task, X: np.ndarray, candidates: list[dict]) -> list[np.ndarray]:
         trial, scores = clone(self), []

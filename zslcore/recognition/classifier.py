@@ -8,19 +8,18 @@ import pandas as pd
 from scipy import linalg
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 
 from zslcore.metrics import class_accuracy, harmonic_mean
-from zslcore.numerics import feature_units, power_normalise
+from zslcore.numerics import by_blocks, feature_units, power_normalise
+from zslcore.recognition.base import Recogniser
 from zslcore.recognition.mixture import BELIEFS, N_NEIGHBOURS, TEMPERATURE, Mixture, remaining_doubt
 from zslcore.recognition.prototypes import Prototypes, log_likelihood
-from zslcore.recognition.task import Task
+from zslcore.recognition.task import MOST_REHEARSAL_IMAGES, Task
 from zslcore.validation import check_batch, listed, name_array
 
-CALIBRATION_IMAGES = 6000  # of a rehearsal's held-out images, at most this many are scored
 
-
-class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
+class ZeroShotClassifier(Recogniser):
     """Predict each unseen class's mean from its attributes, then let the batch correct the means.
 
     1. Whiten the features by the seen classes' within-class scatter.
@@ -63,7 +62,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"class_sizes must be one of {listed(['infer', *BELIEFS])}, not {self.class_sizes!r}.")
         task = Task.checked(X, y, attributes)
         self.units_ = feature_units(task.X)
-        task = replace(task, X=power_normalise(task.X / self.units_))
+        task = replace(task, X=self._normalised(task.X))
         self._learn(task)
         self._calibrate(task)
         return self
@@ -73,18 +72,22 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
 
         Returns log probabilities (n, classes).
         """
-        views, weights = self._views(power_normalise(check_batch(self, X) / self.units_))
-        views = (views - self.handicaps_[:, None, None] * (self.n_examples_ > 0)) / self.temperatures_[:, None, None]
-        return log_softmax(np.tensordot(weights, views, 1), axis=1)
+        X = check_batch(self, X)
+        views, weights = self._views(self.prototypes_.embed(self._normalised(X)))
+        weights = weights / self.temperatures_
+        handicap = weights @ self.handicaps_ * (self.n_examples_ > 0)
+        return by_blocks(lambda both: log_softmax(weights @ both - handicap, axis=1), views.swapaxes(0, 1))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """When transductive, takes the whole batch, and each image's probabilities depend on the others."""
-        return softmax(self.decision_function(X), axis=1)
+        return np.exp(self.decision_function(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """When transductive, takes the whole batch, and each image's class depends on the others."""
-        best = self.decision_function(X).argmax(axis=1)
-        return self.classes_[best]
+        return super().predict(X)
+
+    def _normalised(self, X: np.ndarray) -> np.ndarray:
+        return by_blocks(lambda block: power_normalise(block / self.units_), X)
 
     def _learn(self, task: Task) -> Self:
         self.prototypes_ = found = Prototypes.learn(task, self.whiten, self.random_state)
@@ -95,34 +98,36 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = task.X.shape[1]
         return self
 
-    def _views(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scores of each image alone and adapted to the batch, (2, n, classes), and the trust in each."""
-        points, found, K = self.prototypes_.embed(X), self.prototypes_, len(self.classes_)
+    def _views(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of each embedded image alone and adapted to the batch, (2, n, classes), and the trust in each."""
+        found, n, K = self.prototypes_, len(points), len(self.classes_)
         doubt = found.doubt if self.discount else np.full_like(found.doubt, found.doubt.mean())
         alone = log_likelihood(points, self.means_, remaining_doubt(doubt, self.n_examples_[:, None])) / TEMPERATURE
-        if not self.transductive or len(X) == 1:
+        if not self.transductive or n == 1:
             return np.array([alone, alone]), np.array([1.0, 0.0])
         kinship = linalg.block_diag(found.kinship, np.zeros((K - len(found.unseen),) * 2))
         mixture = Mixture(points, self.means_, doubt, kinship, self.n_examples_, self.n_neighbors)
         adapted = mixture.infer(alone) if self.class_sizes == "infer" else mixture.scores(self.class_sizes)
-        trust = len(X) ** 2 / (len(X) ** 2 + (2 * K) ** 2)  # under two images to a class say little
+        trust = n**2 / (n**2 + (2 * K) ** 2)  # under two images to a class say little
         # Keeping a quarter of the lone score protects a rare class beside a large one.
         return np.array([alone, (alone + 3 * adapted) / 4]), np.array([1 - trust, trust])
 
+    def _trial(self, task: Task, X: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One rehearsal's two views of its batch, the true classes' numbers, and which classes were seen."""
+        if self.generalized:  # every fifth image of each class that stays seen joins the batch, up to a limit
+            test = np.flatnonzero(pd.Series(task.codes).groupby(task.codes).cumcount() % 5 == 1)
+            test = test[
+                np.sort(np.random.default_rng(self.random_state).permutation(len(test))[:MOST_REHEARSAL_IMAGES])
+            ]
+            X, names = np.vstack([X, task.X[test]]), name_array([*names, *task.seen_names[task.codes[test]]])
+            task = replace(task, X=np.delete(task.X, test, axis=0), codes=np.delete(task.codes, test))
+        trial = clone(self)._learn(task)
+        views = trial._views(trial.prototypes_.embed(X))[0]
+        return views, pd.Index(trial.classes_).get_indexer(pd.Index(names)), trial.n_examples_ > 0
+
     def _calibrate(self, task: Task) -> None:
         """For both views, find the seen classes' handicap and then the temperature, by rehearsal."""
-        trials = []
-        for rehearsal, X, names in task.rehearsals(None, self.random_state):
-            if self.generalized:  # every fifth image of each class that stays seen joins the batch
-                test = pd.Series(rehearsal.codes).groupby(rehearsal.codes).cumcount().to_numpy() % 5 == 1
-                X, names = (
-                    np.vstack([X, rehearsal.X[test]]),
-                    name_array([*names, *rehearsal.seen_names[rehearsal.codes[test]]]),
-                )
-                rehearsal = replace(rehearsal, X=rehearsal.X[~test], codes=rehearsal.codes[~test])
-            trial, some = clone(self)._learn(rehearsal), slice(None, None, len(X) // CALIBRATION_IMAGES + 1)
-            truth = pd.Index(trial.classes_).get_indexer(pd.Index(names)[some])
-            trials.append((trial._views(X[some])[0], truth, trial.n_examples_ > 0))
+        trials = [self._trial(*rehearsal) for rehearsal in task.rehearsals(None, self.random_state)]
         self.handicaps_, self.temperatures_ = np.zeros(2), np.ones(2)
         for view in (0, 1) if trials else ():
             scored = [(views[view], truth, seen) for views, truth, seen in trials]

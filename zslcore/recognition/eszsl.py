@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from zslcore.numerics import group_sums
+from zslcore.parallel import one_blas_thread
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.task import Task
 
@@ -33,13 +34,17 @@ class ESZSL(BaseLearner):
         self.random_state = random_state
 
     def _learn(self, task: Task, gamma: float, lam: float) -> None:
-        def ridge_solve(gram: np.ndarray, ridge: float, right: np.ndarray) -> np.ndarray:
-            return linalg.cho_solve(linalg.cho_factor(gram + ridge * np.eye(len(gram), dtype=gram.dtype)), right)
-
         A = task.seen.astype(float)
-        per_class = ridge_solve(task.gram, gamma, group_sums(task.X, task.codes, len(A)).T)
-        self.weights_ = (per_class @ ridge_solve(A.T @ A, lam, A.T).T).astype(np.float32)
+        by_attribute = np.linalg.solve(A.T @ A + lam * np.eye(A.shape[1]), A.T).T
+        self.weights_ = (task.once(_class_regressions, gamma) @ by_attribute).astype(np.float32)
         self.class_vectors_ = task.unseen
 
     def _embed(self, X: np.ndarray) -> np.ndarray:
         return X @ self.weights_
+
+
+def _class_regressions(task: Task, gamma: float) -> np.ndarray:
+    """(X'X + gamma I)^-1 X'Y."""
+    ridged = task.gram + gamma * np.eye(len(task.gram), dtype=task.gram.dtype)
+    with one_blas_thread():
+        return linalg.cho_solve(linalg.cho_factor(ridged), group_sums(task.X, task.codes, len(task.seen)).T)

@@ -46,25 +46,38 @@ class JLSE(BaseLearner):
         self.random_state = random_state
 
     def _learn(self, task: Task, C: float, ridge: float) -> None:
-        X, match = task.X, np.where(task.one_hot, 1, -1).astype(np.float32)
+        svm, encoder = task.once(_image_side, C, self.n_atoms, self.n_iter, self.random_state)
         B = task.seen
-        D = top_directions(task.gram, min(self.n_atoms, len(X)), self.random_state).T
-        for step in range(self.n_iter + 1):
-            coder = np.linalg.inv(D @ D.T + CODE_RIDGE * np.eye(len(D))).astype(np.float32)
-            z_s, z_t = convex_weights(task.seen, B, ridge), X @ D.T @ coder
-            svm = LinearSVMs(C, tol=1e-3).fit(z_t, task.one_hot)
-            if step < self.n_iter:
-                slack = np.maximum(1 - match * svm.decision_function(z_t), 0)
-                z_t += SUPERVISION * (match * slack) @ svm.coef_ @ coder
-                D = _least_squares(z_t, X, CODE_RIDGE)
-                D /= np.maximum(1, np.linalg.norm(D, axis=1, keepdims=True))
-                B = _least_squares(z_s, task.seen, CODE_RIDGE)
+        z_s = convex_weights(task.seen, B, ridge)
+        for _ in range(self.n_iter):
+            B = _least_squares(z_s, task.seen, CODE_RIDGE)
+            z_s = convex_weights(task.seen, B, ridge)
         W = _least_squares(z_s, np.c_[svm.coef_, svm.intercept_], CODE_RIDGE)
-        self.weights_, self.bias_ = W[:, :-1] @ coder @ D, W[:, -1]
+        self.weights_, self.bias_ = W[:, :-1] @ encoder, W[:, -1]
         self.class_vectors_ = convex_weights(task.unseen, B, ridge)
 
     def _embed(self, X: np.ndarray) -> np.ndarray:
         return X @ self.weights_.T + self.bias_
+
+
+def _image_side(task: Task, C: float, n_atoms: int, n_iter: int, seed: int) -> tuple[LinearSVMs, np.ndarray]:
+    """The SVMs on the image codes, and the matrix that gives an image its code. Neither depends on the class codes."""
+    X, match = task.X, np.where(task.one_hot, np.float32(1), np.float32(-1))
+    D = task.once(_first_atoms, n_atoms, seed)
+    for step in range(n_iter + 1):
+        coder = np.linalg.inv(D @ D.T + CODE_RIDGE * np.eye(len(D))).astype(np.float32)
+        z_t = X @ (coder @ D).T
+        svm = LinearSVMs(C, tol=1e-3).fit(z_t, task.one_hot)
+        if step < n_iter:
+            slack = np.maximum(1 - match * svm.decision_function(z_t).astype(np.float32), 0)
+            z_t += (match * slack) @ (SUPERVISION * svm.coef_ @ coder).astype(np.float32)
+            D = _least_squares(z_t, X, CODE_RIDGE)
+            D /= np.maximum(1, np.linalg.norm(D, axis=1, keepdims=True))
+    return svm, coder @ D
+
+
+def _first_atoms(task: Task, n_atoms: int, seed: int) -> np.ndarray:
+    return top_directions(task.gram, min(n_atoms, len(task.X)), seed).T
 
 
 def _least_squares(codes: np.ndarray, targets: np.ndarray, ridge: float) -> np.ndarray:

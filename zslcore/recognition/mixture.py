@@ -3,15 +3,15 @@
 The constants were chosen on held-out seen classes and synthetic data (docs/methods.md).
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.neighbors import NearestNeighbors
 
-from zslcore.numerics import centre_and_length, leave_one_out, spd_inverse
+from zslcore.numerics import by_blocks, centre_and_length, leave_one_out, nearest_others, spd_inverse
 from zslcore.recognition.prototypes import log_likelihood
 
 N_DIMENSIONS = 200
@@ -21,7 +21,6 @@ N_NEIGHBOURS = 6
 NEIGHBOUR_PULL = 7.0
 IMAGE_WEIGHT = 0.1  # real classes are not Gaussian, so an image counts for a tenth of what theory says
 TEMPERATURE = 2.5
-SECOND_OPINION = 30.0  # the weight of `_left_out_votes` in the final scores
 KERNEL_IMAGES = 4000  # a larger batch gets its second opinion in parts of this size
 SOME_UNNAMED = 0.92  # when the lone answers name a smaller share of the classes, some may be absent
 FEW_SURVIVE = 0.56  # when a smaller share of the classes outlives the "few" run, most were absent
@@ -31,13 +30,20 @@ EVEN_SIZES = 0.085  # the sizes' squared coefficient of variation, beyond chance
 class Belief(NamedTuple):
     """What EM assumes about the class sizes."""
 
-    freedom: float  # scales how far the means may move
-    occam: float  # the reward for a class whose mean many images have pinned down
-    growth: float  # during EM, a class's prior is its size to this power
-    verdict: float  # the same power in the final scores: below zero it protects small classes
+    freedom: float = 1  # scales how far the means may move
+    follow: float = 0  # the share of the batch's own spread by which they may move further
+    occam: float = 0  # the reward for a class whose mean many images have pinned down
+    growth: float = 0  # during EM, a class's prior is its size to this power
+    verdict: float = 0  # the same power in the final scores: below zero it protects small classes
+    balance: bool = False  # whether to push the sizes towards equal
+    second_opinion: float = 0  # the weight of `_left_out_votes` in the final scores
 
 
-BELIEFS = {"even": Belief(1, 0, 0, 0), "uneven": Belief(1, 0.5, 0, -1), "few": Belief(0.5, 1, 2, 4)}
+BELIEFS = {
+    "even": Belief(follow=0.02, balance=True, second_opinion=30),
+    "uneven": Belief(occam=0.5, verdict=-1),
+    "few": Belief(freedom=0.5, occam=1, growth=2, verdict=4),
+}
 
 
 class Mixture:
@@ -61,7 +67,8 @@ class Mixture:
         length = np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
         self.points = points * (length.mean() / length)
         k = min(n_neighbors, n // (2 * len(anchors)))  # in a thin batch, neighbours are of other classes
-        graph = NearestNeighbors(n_neighbors=k).fit(self.points).kneighbors_graph() if k else sparse.csr_array((n, n))
+        others = nearest_others(self.points, k).ravel() if k else np.zeros(0, int)
+        graph = sparse.csr_array((np.ones(n * k), others, k * np.arange(n + 1)), (n, n))
         self.neighbours = ((graph + graph.T) / (2 * N_NEIGHBOURS)).astype(np.float32)
         order = np.argsort(self.points[:, -1])  # folds follow the images' places, not their order
         self.folds = [order[start::N_FOLDS] for start in range(min(N_FOLDS, n))]
@@ -83,12 +90,9 @@ class Mixture:
 
     def scores(self, belief: str) -> np.ndarray:
         """Run EM under one of the `BELIEFS`, and return log scores (n, classes)."""
-        freedom, occam, growth, verdict = BELIEFS[belief]
+        freedom, follow, occam, growth, verdict, balance, second_opinion = BELIEFS[belief]
         n, K = len(self.points), len(self.anchors)
-        doubt = freedom * self.doubt
-        if belief == "even":  # then the batch's spread is that of the classes, and the means may follow it
-            doubt = doubt + 0.02 * self.points.var(axis=0)
-        doubt = remaining_doubt(doubt, self.n_examples)
+        doubt = remaining_doubt(freedom * self.doubt + follow * self.points.var(axis=0), self.n_examples)
         shares, scores, bias = np.zeros((n, K), np.float32), np.zeros((n, K), np.float32), np.zeros(K, np.float32)
         sizes = np.zeros((len(self.folds), K, 1), np.float32)
         sums = np.zeros((len(self.folds), *self.anchors.shape), np.float32)
@@ -106,11 +110,13 @@ class Mixture:
                 scores[rows] = fit / TEMPERATURE + agreement[rows]
                 shares[rows] = softmax(scores[rows] + bias + growth * np.log(size[:, 0] + 3), axis=1)
                 sizes[f, :, 0], sums[f] = shares[rows].sum(axis=0), shares[rows].T @ self.points[rows]
-            if belief == "even":
+            if balance:
                 bias = _even_out(scores, bias, strength=n / (n + 2 * K))
-        if belief == "even":
-            scores = scores + SECOND_OPINION * _left_out_votes(self.all_dimensions, shares, np.concatenate(self.folds))
-        return scores + bias + verdict * np.log(shares.sum(axis=0) + 3)
+        if second_opinion:
+            for rows, votes in _left_out_votes(self.all_dimensions, shares, np.concatenate(self.folds)):
+                scores[rows] += second_opinion * votes
+        scores += bias + verdict * np.log(shares.sum(axis=0) + 3)
+        return scores
 
     def _corrected_anchors(self, sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """Classes with like attributes err alike, so correct each anchor by how far the others moved."""
@@ -124,21 +130,19 @@ def remaining_doubt(doubt: np.ndarray, n_images: np.ndarray) -> np.ndarray:
     return (doubt / (1 + IMAGE_WEIGHT * n_images * doubt)).astype(np.float32)
 
 
-def _left_out_votes(points: np.ndarray, shares: np.ndarray, order: np.ndarray) -> np.ndarray:
+def _left_out_votes(points: np.ndarray, shares: np.ndarray, order: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     """A second opinion that does not take classes to be round: kernel ridge regression on the others' shares."""
-    votes, n_parts = np.empty_like(shares), len(points) // KERNEL_IMAGES + 1
+    typical, n_parts = shares.mean(axis=0), len(points) // KERNEL_IMAGES + 1
     for rows in (order[start::n_parts] for start in range(n_parts)):
         centre, length = centre_and_length(points[rows])
         kernel = rbf_kernel((points[rows] - centre) / length, gamma=1)
-        votes[rows] = leave_one_out(
-            spd_inverse(kernel + np.eye(len(rows), dtype=kernel.dtype)), shares[rows] - shares.mean(axis=0)
-        )
-    return votes
+        inverse = spd_inverse(kernel + np.eye(len(rows), dtype=kernel.dtype))
+        yield rows, leave_one_out(inverse, shares[rows] - typical)
 
 
 def _even_out(scores: np.ndarray, bias: np.ndarray, strength: float) -> np.ndarray:
     """Sinkhorn's steps: the class biases that bring the sizes towards equal, fully at strength 1."""
-    shares, factor = softmax(scores + bias, axis=1), np.ones_like(bias)
+    shares, factor = by_blocks(lambda block: softmax(block + bias, axis=1), scores), np.ones_like(bias)
     for _ in range(10):
         sizes = (1 / (shares @ factor + 1e-30)) @ shares + 1e-3
         factor = (len(scores) / len(bias) / sizes) ** strength * np.exp((strength - 1) * bias)

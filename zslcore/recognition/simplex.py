@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.optimize import nnls
 
+POINTS_AT_ONCE = 48
+
 
 def convex_weights(targets: np.ndarray, points: np.ndarray, ridge: float) -> np.ndarray:
     """For each target t, the mix a that minimises |t - a.points|^2 + ridge |a|^2, with a >= 0 and sum a = 1.
@@ -13,11 +15,24 @@ def convex_weights(targets: np.ndarray, points: np.ndarray, ridge: float) -> np.
     >>> convex_weights(np.array([[0.25]]), np.array([[0.0], [1.0]]), ridge=0).round(2)
     array([[0.75, 0.25]])
     """
-    k = len(points)
-    wanted = np.append(np.zeros(points.shape[1] + k), 1)
-    penalty = np.vstack([np.sqrt(ridge) * np.eye(k), np.ones(k)])
-    weights = np.array([nnls(np.vstack([(points - t).T, penalty]), wanted, maxiter=50 * k)[0] for t in targets])
-    return weights / weights.sum(axis=1, keepdims=True)
+    points = points.astype(float)
+    return np.array([_nearest_mix(points - target, ridge) for target in targets])
+
+
+def _nearest_mix(offsets: np.ndarray, ridge: float) -> np.ndarray:
+    """A mix uses few points. So start with the nearest, and add others only while one would lower the error."""
+    weights, tried = np.zeros(len(offsets)), np.argsort(np.vecdot(offsets, offsets))[:POINTS_AT_ONCE]
+    while True:
+        k = len(tried)
+        design = np.vstack([offsets[tried].T, np.sqrt(ridge) * np.eye(k), np.ones(k)])
+        weights[tried] = nnls(design, np.append(np.zeros(len(design) - 1), 1), maxiter=50 * k)[0]
+        weights /= weights.sum()
+        error = weights @ offsets
+        gain = error @ error + ridge * weights @ weights - offsets @ error
+        gain[tried] = 0
+        if gain.max() <= 0:
+            return weights
+        tried = np.append(tried, np.argsort(-gain)[: min(POINTS_AT_ONCE, (gain > 0).sum())])
 
 
 def project_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from zslcore.recognition.adapter import BatchAdapter
-from zslcore.recognition.structured import structured_prediction
+from zslcore.recognition.structured import vote_shares
 
 REHEARSAL_RUNS = 20
 
@@ -61,17 +61,11 @@ class SPZSR(BatchAdapter):
     def _for_rehearsal(self) -> Self:
         return clone(self).set_params(n_runs=min(self.n_runs, REHEARSAL_RUNS))
 
-    def _adapt(self, similarity: np.ndarray, embedding: np.ndarray, lambda_s: float, lambda_t: float) -> np.ndarray:
+    def _adapt(self, similarity: np.ndarray, embedding: np.ndarray, candidates: list[dict]) -> list[np.ndarray]:
         cluster_size = len(similarity) / (similarity.shape[1] * self.clusters_per_class)
-        votes = structured_prediction(
-            similarity,
-            embedding,
-            lambda_s / cluster_size / (similarity.std(axis=0).mean() or 1),
-            lambda_t / cluster_size / (embedding.var(axis=0).sum() or 1),
-            self.n_runs,
-            self.n_iter,
-            self.random_state,
-            self.clusters_per_class,
-            self.missing_classes,
-        )
-        return votes + 0.4 / self.n_runs * (similarity - similarity.min()) / (np.ptp(similarity) or 1)
+        unit_s = cluster_size * (similarity.std(axis=0).mean() or 1)
+        unit_t = cluster_size * (embedding.var(axis=0).sum() or 1)
+        lambdas = [(settings["lambda_s"] / unit_s, settings["lambda_t"] / unit_t) for settings in candidates]
+        others = self.n_runs, self.n_iter, self.random_state, self.clusters_per_class, self.missing_classes
+        tie_break = 0.4 / self.n_runs * (similarity - similarity.min()) / (np.ptp(similarity) or 1)
+        return [votes + tie_break for votes in vote_shares(similarity, embedding, lambdas, *others)]

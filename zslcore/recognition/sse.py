@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zslcore.parallel import parallel_map
+from zslcore.parallel import thread_map
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.simplex import convex_weights
 from zslcore.recognition.task import Task
@@ -51,18 +51,21 @@ class SSE(BaseLearner):
         contrasts, margins = z[:, None] - z[rivals], 1 - np.take_along_axis(overlap, rivals, axis=1)
         self.templates_ = task.means.copy()
         for step in range(self.n_iter + 1):
-            leads = np.array(
-                [c @ np.maximum(m - self.templates_, 0) for c, m in zip(contrasts, task.means, strict=True)]
-            )
+            leads = np.array([self._lead(c, mean) for c, mean in zip(contrasts, task.means, strict=True)])
             self.weights_ = _rank(leads.reshape(margins.size, -1), margins.ravel(), C)
             if step < self.n_iter:
                 slack = np.maximum(margins - leads @ self.weights_, 0)
                 blame = np.einsum("cr,crs->cs", slack, contrasts)
-                gradient = self.weights_ * sum(
-                    b[:, None] * (m > self.templates_) for b, m in zip(blame, task.means, strict=True)
+                gradient = self.weights_ * np.array(
+                    [b[b != 0] @ (task.means[b != 0] > v) for b, v in zip(blame.T, self.templates_, strict=True)]
                 )
                 size = TEMPLATE_STEP * np.linalg.norm(self.templates_) / (np.linalg.norm(gradient) + 1e-12)
                 self.templates_ -= size * gradient
+
+    def _lead(self, contrasts: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """What w multiplies to give one class's lead over each rival, for that class's mean image."""
+        mixed = contrasts.any(axis=0)  # a mix uses few of the seen classes
+        return contrasts[:, mixed] @ np.maximum(mean - self.templates_[mixed], 0)
 
     def _embed(self, X: np.ndarray) -> np.ndarray:
         def embed(block: np.ndarray) -> np.ndarray:
@@ -70,7 +73,7 @@ class SSE(BaseLearner):
             return np.array([np.maximum(block, v) @ self.weights_ for v in self.templates_]).T
 
         blocks = np.array_split(X, X.size // 200_000 + 1)
-        embedding = np.vstack(list(parallel_map(embed, blocks))) - self.templates_ @ self.weights_
+        embedding = np.vstack(thread_map(embed, blocks)) - self.templates_ @ self.weights_
         # The part that all templates share changes no image's class, but would swamp the clustering.
         return embedding - embedding.mean(axis=1, keepdims=True)
 

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from zslcore.numerics import group_sums
-from zslcore.parallel import parallel_map
+from zslcore.parallel import thread_map
+from zslcore.recognition.kmeans import KMeansStarts, move, nearest
 from zslcore.recognition.simplex import project_groups
 from zslcore.validation import check_matrix, check_positive
-
-KMEANS_STEPS = 10
 
 
 def structured_prediction(
@@ -38,52 +37,62 @@ def structured_prediction(
     >>> structured_prediction(similarity, [[0], [1], [2], [8], [9]], 0.1, 0.0).argmax(axis=1)
     array([0, 0, 0, 1, 1])
     """
+    others = n_runs, n_iter, random_state, clusters_per_class, missing_classes
+    return vote_shares(similarity, embedding, [(lambda_s, lambda_t)], *others)[0]
+
+
+def vote_shares(
+    similarity: Any, embedding: Any, lambdas: list[tuple[float, float]], n_runs: int, n_iter: int, seed: int,
+    clusters_per_class: int, missing_classes: bool,
+) -> np.ndarray:  # fmt: skip
+    """`structured_prediction` for each pair of lambdas, from the same starts: (pairs, n, classes)."""
     similarity = check_matrix(similarity, "similarity")
     embedding = check_matrix(embedding, "embedding", len(similarity))
     check_positive(n_runs=n_runs, clusters_per_class=clusters_per_class)
-    if not (lambda_s >= 0 and 0 <= lambda_t < np.inf and n_iter >= 0):
+    if not all(lambda_s >= 0 and 0 <= lambda_t < np.inf and n_iter >= 0 for lambda_s, lambda_t in lambdas):
         raise ValueError("lambda_s, lambda_t and n_iter must be zero or more, and lambda_t finite.")
     points = embedding - embedding.mean(axis=0)
     scale = float(np.abs(points).max()) or 1.0  # centred and scaled, single precision is enough
     points = (points / scale).astype(np.float32)
+    starts = KMeansStarts(points, similarity.shape[1] * clusters_per_class, seed)
 
-    def run(rng: np.random.Generator) -> np.ndarray:
-        settings = lambda_s, lambda_t * scale**2, n_iter, clusters_per_class, missing_classes
-        *_, (labels, _) = algorithm_1(similarity, points, rng, *settings)
-        return labels
+    def run(rng: np.random.Generator) -> list[np.ndarray]:
+        start, others = starts.draw(rng), (n_iter, clusters_per_class, missing_classes)
+        return [list(algorithm_1(similarity, points, start, s, t * scale**2, *others))[-1][0] for s, t in lambdas]
 
-    votes = np.zeros(similarity.shape)
+    votes = np.zeros((len(lambdas), *similarity.shape))
     # Threads only pay once a run's matrix products outweigh its Python.
-    n_jobs = -1 if similarity.size * points.shape[1] > 2e6 else 1
-    for labels in parallel_map(run, np.random.default_rng(random_state).spawn(n_runs), n_jobs):
-        votes[np.arange(len(votes)), labels] += 1
-    return votes / n_runs
+    each = thread_map if similarity.size * points.shape[1] > 2e6 else map
+    for labels in each(run, np.random.default_rng(seed).spawn(n_runs)):
+        votes[np.arange(len(lambdas))[:, None], np.arange(len(points)), labels] += 1
+    votes /= n_runs
+    return votes
 
 
 def algorithm_1(
     similarity: np.ndarray,
     points: np.ndarray,
-    rng: np.random.Generator,
+    start: tuple[np.ndarray, np.ndarray],
     lambda_s: float,
     lambda_t: float,
     n_iter: int = 5,
     clusters_per_class: int = 1,
     missing_classes: bool = False,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """One run. Yield each image's class and the clusters' means, at the start and after each update."""
-    n, n_classes = similarity.shape
-    cluster, means = _kmeans(points, min(n, n_classes * clusters_per_class), rng)
+    """One run from a k-means `start`. Yield each image's class and the means, then again after each update."""
+    cluster, means = start
     class_of = _match(similarity, cluster, len(means), clusters_per_class, missing_classes)
     yield class_of[cluster], means
     for _ in range(n_iter):
-        own_similarity = similarity[np.arange(n), class_of[cluster]].astype(float)
+        own_similarity = similarity[np.arange(len(points)), class_of[cluster]].astype(float)
         if np.isinf(lambda_s):  # Eq. 15: all weight on the cluster's most similar image
             gain = own_similarity * 1e15 / (np.ptp(own_similarity) or 1)
         else:
-            offset = points - means[cluster]
-            gain = lambda_s * own_similarity - lambda_t * np.einsum("ij,ij->i", offset, offset)
-        means = _move(means, points, cluster, project_groups(gain, cluster))  # Eq. 10
-        cluster = _nearest(points, means)  # Eq. 11
+            offset = means[cluster]
+            offset -= points
+            gain = lambda_s * own_similarity - lambda_t * np.vecdot(offset, offset)
+        means = move(means, points, cluster, project_groups(gain, cluster))  # Eq. 10
+        cluster = nearest(points, means)  # Eq. 11
         yield class_of[cluster], means
 
 
@@ -94,29 +103,3 @@ def _match(similarity: np.ndarray, cluster: np.ndarray, n_clusters: int, copies:
     if free:
         return average.argmax(axis=1)
     return linear_sum_assignment(average.repeat(copies, axis=1), maximize=True)[1] // copies
-
-
-def _nearest(points: np.ndarray, means: np.ndarray) -> np.ndarray:
-    closeness = points @ means.T
-    closeness -= 0.5 * np.einsum("ij,ij->i", means, means)
-    return closeness.argmax(axis=1)
-
-
-def _move(means: np.ndarray, points: np.ndarray, cluster: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    mass = np.bincount(cluster, weights, len(means)).astype(means.dtype)[:, None]
-    return np.divide(group_sums(points, cluster, len(means), weights), mass, out=means.copy(), where=mass > 0)
-
-
-def _kmeans(points: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """k-means++ and a few of Lloyd's steps. It is only a start, so it need not converge."""
-    lengths = np.einsum("ij,ij->i", points, points)
-    chosen, distance = [int(rng.integers(len(points)))], np.full(len(points), np.inf, points.dtype)
-    for draw in rng.random(k - 1):
-        distance = np.minimum(distance, lengths - points @ (2 * points[chosen[-1]]) + lengths[chosen[-1]])
-        running = np.cumsum(np.maximum(distance, 0))
-        chosen.append(int(running.searchsorted(running.dtype.type(draw) * running[-1])))
-    means = points[chosen]
-    for _ in range(KMEANS_STEPS):
-        cluster = _nearest(points, means)
-        means = _move(means, points, cluster, np.ones(len(points)))
-    return cluster, means

@@ -1,6 +1,6 @@
 """A recognition problem as checked arrays, and the rehearsals of it that choose every setting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +12,7 @@ from zslcore.numerics import group_sums
 from zslcore.validation import check_matrix, check_unique, listed, name_array, sorted_names
 
 REHEARSAL_IMAGES = 1500  # splits are repeated, up to five times, until this many images were held out
+MOST_REHEARSAL_IMAGES = 6000  # and of one split's held-out images, at most this many are scored
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,16 @@ class Task:
         """X'X."""
         return self.X.T @ self.X
 
+    @cached_property
+    def _results(self) -> dict:
+        return {}
+
+    def once(self, step: Callable, *settings: Any) -> Any:
+        """`step(self, *settings)`, kept so that candidates which share those settings share the work."""
+        if (step, settings) not in self._results:
+            self._results[step, settings] = step(self, *settings)
+        return self._results[step, settings]
+
     def arguments(self) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
         """X, y and attributes, as `fit` takes them."""
         table = pd.DataFrame(np.vstack([self.seen, self.unseen]), [*self.seen_names, *self.unseen_names])
@@ -97,4 +108,7 @@ class Task:
             rows, renumber = held[self.codes], np.cumsum(~held) - 1
             parts = self.seen[~held], self.seen[held], self.seen_names[~held], self.seen_names[held]
             task = type(self)(self.X[~rows], renumber[self.codes[~rows]], *parts)
-            yield task, self.X[rows], self.seen_names[self.codes[rows]]
+            some = np.flatnonzero(rows)
+            if len(some) > MOST_REHEARSAL_IMAGES:
+                some = rng.choice(some, MOST_REHEARSAL_IMAGES, replace=False)
+            yield task, self.X[some], self.seen_names[self.codes[some]]

@@ -1,7 +1,8 @@
 """How often labels appear together: all that a tagger is told about an unseen label."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Self
 
@@ -134,6 +135,14 @@ class Cooccurrence:
         if self.unmentioned:
             warnings.warn(f"The source never mentions {listed(self.unmentioned, 1000)}.", stacklevel=3)
         return self
+
+
+@contextmanager
+def quiet_about_unmentioned() -> Iterator[None]:
+    """For callers that report `Cooccurrence.unmentioned` themselves."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* never mention")
+        yield
 
 
 def _square(rows: pd.DataFrame) -> pd.DataFrame:

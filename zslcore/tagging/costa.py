@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
-from zslcore.svm import linear_scores, tuned_svms
+from zslcore.svm import joint_scores, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, unseen_labels
-from zslcore.validation import check_batch, check_labels, check_matrix, listed, name_array
+from zslcore.validation import check_labels, check_matrix, listed, name_array
 
 SIMILARITIES = ("normalized", "binary", "sqrt", "dice")
 
@@ -77,7 +77,7 @@ class COSTA(BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores (n, unseen labels). They rank images within a label, and have no natural threshold."""
-        return linear_scores(check_batch(self, X), self.coef_, self.intercept_)
+        return joint_scores([self], X)
 
     def _known_classifiers(self, X: np.ndarray, Y: pd.DataFrame, known: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         svm = self.svm

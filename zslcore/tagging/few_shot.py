@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from zslcore.svm import LinearSVMs, linear_scores
-from zslcore.validation import check_batch, check_labels, check_matrix
+from zslcore.svm import LinearSVMs, joint_scores, linear_scores
+from zslcore.validation import check_labels, check_matrix
 
 
 class FewShotSVM(BaseEstimator):
@@ -46,7 +46,7 @@ class FewShotSVM(BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores (n,); positive means present."""
-        return linear_scores(check_batch(self, X), self.coef_, self.intercept_)[:, 0]
+        return joint_scores([self], X)[:, 0]
 
     def predict(self, X: Any) -> np.ndarray:
         """0 or 1 for each image."""

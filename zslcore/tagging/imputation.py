@@ -11,13 +11,14 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from zslcore.numerics import signed_root, unit_rows
-from zslcore.parallel import one_blas_thread
+from zslcore.numerics import by_blocks, signed_root, unit_rows
+from zslcore.parallel import one_blas_thread, thread_map
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.descriptions import typical_prevalence
 
 RIDGE = 0.01
 RIDGE_PER_NOISE = 200
+TARGETS_AT_ONCE = 64  # each target is a problem of its own; solving several together only feeds the matrix products
 TRANSLATION_LABELS = 8  # fewer known labels in the source are too few to learn a translation from
 
 
@@ -90,26 +91,41 @@ def fit_logistic(Z: np.ndarray, moments: Moments, allowed: np.ndarray) -> tuple[
 
     The noisier the moments, the stronger the ridge. `allowed` keeps a label from predicting itself.
     """
+    design = np.c_[Z, np.ones(len(Z), Z.dtype)]
+
+    def fit_some(rows: np.ndarray) -> np.ndarray:
+        return _match_moments(design, Moments(*(part[rows] for part in moments)), allowed[rows])
+
+    groups = np.array_split(np.arange(len(allowed)), len(allowed) // TARGETS_AT_ONCE + 1)
+    weights = np.vstack(thread_map(fit_some, groups))
+    return weights[:, :-1], weights[:, -1]
+
+
+def logistic_chances(Z: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """What those models give each image: (n, targets)."""
+    return by_blocks(lambda block: expit(block @ weights.T + biases).astype(np.float32), Z)
+
+
+def _match_moments(design: np.ndarray, moments: Moments, allowed: np.ndarray) -> np.ndarray:
     p = moments.prevalence[:, None]
     variance = p * (1 - p)
-    design = np.c_[Z, np.ones(len(Z), Z.dtype)]
     wanted = np.c_[moments.correlation * np.sqrt(variance), p]
     free = np.c_[allowed, np.ones(len(p))]
     ridge = np.c_[(RIDGE + RIDGE_PER_NOISE * moments.noise[:, None]) * variance * allowed, np.zeros(len(p))]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(wanted.shape)
-        scores = weights.astype(Z.dtype) @ design.T
-        partition = (np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))).mean(axis=1, dtype=float, keepdims=True)
+        scores = weights.astype(design.dtype) @ design.T
+        softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
+        partition = softplus.mean(axis=1, dtype=float, keepdims=True)
         value = partition + (weights * (ridge * weights / 2 - wanted)).sum(axis=1, keepdims=True)
-        gradient = expit(scores) @ design / len(Z) - wanted + ridge * weights
+        gradient = np.exp(scores - softplus) @ design / len(design) - wanted + ridge * weights
         return float((value / variance).sum()), (free * gradient / variance).ravel()  # rare labels count equally
 
     start = np.c_[np.zeros(allowed.shape), logit(p)]
     with one_blas_thread():  # NumPy's and SciPy's threads take turns here, and would wait on each other
-        found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 150, "ftol": 1e-7})
-    weights = found.x.reshape(wanted.shape)
-    return weights[:, :-1], weights[:, -1]
+        found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 150, "ftol": 1e-5})
+    return found.x.reshape(wanted.shape)
 
 
 def complete_counts(together: pd.DataFrame, totals: pd.Series, Y: pd.DataFrame) -> Cooccurrence:
@@ -126,4 +142,6 @@ def complete_counts(together: pd.DataFrame, totals: pd.Series, Y: pd.DataFrame) 
     # The ridge is tuned for about a hundred noisy pairs a label, and fewer pairs bring less noise.
     Z, noise = standardise(known), p / totals.to_numpy() * share.count(axis=1).to_numpy() / 100
     weights, biases = fit_logistic(Z, Moments(p, correlation, noise), share.notna().to_numpy())
-    return Cooccurrence.from_chances(Y.join(pd.DataFrame(expit(Z @ weights.T + biases), Y.index, together.index)))
+    return Cooccurrence.from_chances(
+        Y.join(pd.DataFrame(logistic_chances(Z, weights, biases), Y.index, together.index))
+    )

@@ -4,9 +4,10 @@ from itertools import product
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 
 from zslcore.metrics import average_precision
-from zslcore.numerics import centre_and_length, leave_one_out, signed_root, spd_inverse, unit_rows
+from zslcore.numerics import by_blocks, centre_and_length, leave_one_out, signed_root, spd_inverse, unit_rows
 
 VIEWS = ("unit length", "signed root", "standardised")
 WIDTHS = (0.3, 1.0)
@@ -44,26 +45,40 @@ class KernelRidge:
         """Fit. Return the landmarks' rows, and what each would score had it been left out."""
         rows = self._sample(len(X), self.n_landmarks)
         self._set_landmarks(X[rows])
-        centred = (targets - targets.mean(axis=0)).astype(np.float32)
-        kernel, identity = self._kernel(X[rows]), np.eye(len(rows), dtype=np.float32)
-        if len(rows) == len(X):
-            inverse = spd_inverse(kernel + self.ridge * identity)
-            self.dual = inverse @ centred
-            return rows, leave_one_out(inverse, centred)
-        # Products of kernel values square the condition number, so these sums need double precision.
-        normal, right = self.ridge * (kernel + 0.01 * identity).astype(float), np.zeros((len(rows), targets.shape[1]))
-        for start in range(0, len(X), BLOCK):
-            block = self._kernel(X[start : start + BLOCK]).astype(float)
-            normal += block.T @ block
-            right += block.T @ centred[start : start + BLOCK]
-        inverse = spd_inverse(normal)
-        self.dual = inverse @ right
-        leverage = np.einsum("ij,ij->i", kernel @ inverse, kernel)[:, None]
-        return rows, (kernel @ self.dual - leverage * centred[rows]) / (1 - leverage)
+        centred = np.subtract(targets, targets.mean(axis=0, dtype=float), dtype=np.float32)
+        kernel = self._kernel(X[rows])
+        if len(rows) < len(X):
+            return rows, self._fit_nystrom(X, centred, rows, kernel)
+        inverse = spd_inverse(kernel + self.ridge * np.eye(len(rows), dtype=np.float32))
+        self.dual = inverse @ centred
+        return rows, leave_one_out(inverse, centred)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Scores (n, targets), centred on the training images' mean."""
-        return np.vstack([self._kernel(X[start : start + BLOCK]) @ self.dual for start in range(0, len(X), BLOCK)])
+        return by_blocks(lambda block: self._kernel(block) @ self.dual, X, BLOCK)
+
+    def _fit_nystrom(self, X: np.ndarray, centred: np.ndarray, rows: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        """Ridge regression on each image's likeness to the landmarks, with their own kernel as the penalty."""
+        penalty = kernel + 0.01 * np.eye(len(rows), dtype=np.float32)
+        # Products of kernel values square the condition number. Single precision, twice as fast, is enough
+        # when the part that all images share is taken off, and a typical landmark is unlike all the others.
+        novelty = linalg.cholesky(penalty, check_finite=False).diagonal() ** 2
+        precision: type = np.float32 if np.median(novelty) > 0.1 else np.float64
+        self.offset = kernel.mean(axis=0)
+        normal, right = np.zeros(kernel.shape, precision), np.zeros((len(rows), centred.shape[1]))
+        for start in range(0, len(X), BLOCK):
+            block = self._kernel(X[start : start + BLOCK]).astype(precision, copy=False)
+            normal += block.T @ block
+            right += block.T @ centred[start : start + BLOCK]
+        rounding = 10 * np.finfo(precision).eps * len(rows) ** 0.5 * normal.diagonal().mean()
+        normal = np.add(normal, self.ridge * penalty, dtype=float)
+        normal[np.diag_indices_from(normal)] += rounding
+        lower = linalg.cholesky(normal.T, lower=True, overwrite_a=True, check_finite=False)
+        self.dual = linalg.cho_solve((lower, True), right, check_finite=False).astype(np.float32)
+        kernel -= self.offset
+        whitened = linalg.solve_triangular(lower.astype(np.float32), kernel.T, lower=True, check_finite=False)
+        leverage = np.vecdot(whitened.T, whitened.T)[:, None]
+        return (kernel @ self.dual - leverage * centred[rows]) / (1 - leverage)
 
     def _sample(self, n: int, size: int) -> np.ndarray:
         return np.sort(np.random.default_rng(self.seed).permutation(n)[:size])
@@ -77,13 +92,17 @@ class KernelRidge:
         self.spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf).astype(X.dtype)
         viewed = self._viewed(X)
         self.centre, self.length = centre_and_length(viewed)
+        self.offset = np.zeros(len(X), np.float32)
         self.landmarks = ((viewed - self.centre) / self.length).astype(np.float32)
 
     def _kernel(self, X: np.ndarray) -> np.ndarray:
-        """The kernel between these images and the landmarks."""
-        points = ((self._viewed(X) - self.centre) / self.length).astype(np.float32)
-        products = points @ self.landmarks.T
-        if self.linear:
-            return products
-        squares = np.vecdot(points, points)[:, None] + np.vecdot(self.landmarks, self.landmarks)
-        return np.exp(np.minimum(2 * products - squares, 0) * self.width)
+        """The kernel between these images and the landmarks, less `offset`."""
+        points = by_blocks(lambda block: ((self._viewed(block) - self.centre) / self.length).astype(np.float32), X)
+        kernel = points @ self.landmarks.T
+        if not self.linear:  # exp(-width |x - landmark|^2), in place since the matrix is large
+            kernel -= np.vecdot(points, points)[:, None] / 2
+            kernel -= np.vecdot(self.landmarks, self.landmarks) / 2
+            kernel *= 2 * self.width
+            np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
+        kernel -= self.offset
+        return kernel

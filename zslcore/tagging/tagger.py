@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from zslcore.numerics import fit_sigmoids
 from zslcore.tagging.cooccurrence import Cooccurrence, unseen_labels
-from zslcore.tagging.imputation import add_examples, fit_logistic, moments_from_counts, standardise
+from zslcore.tagging.imputation import add_examples, fit_logistic, logistic_chances, moments_from_counts, standardise
 from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.validation import check_batch, check_labels, check_matrix, listed, name_array
 
@@ -58,14 +58,14 @@ class ZeroShotTagger(BaseEstimator):
         Y = check_labels(Y, allow_nan=True)
         X = check_matrix(X, n_rows=len(Y))
         targets, known = self._sort_labels(Y, counts)
-        examples = Y.reindex(columns=pd.Index(targets)).to_numpy(float)
+        examples = Y.reindex(columns=pd.Index(targets)).to_numpy(np.float32)
         guesses = self._guess(known, targets, examples, counts)
         # A lone annotation is noisier to learn from than a smooth guess, so it moves its target halfway.
-        weight = (1 + np.isfinite(examples).mean(axis=0)) / 2
-        surprise = np.nan_to_num(examples - guesses)
+        weight = (1 + np.isfinite(examples).mean(axis=0, dtype=np.float32)) / 2
+        surprise = np.nan_to_num(examples - guesses, copy=False)
         self.learner_ = KernelRidge(self.n_landmarks, self.linear, self.random_state).choose(X, known.to_numpy())
         rows, left_out = self.learner_.fit_left_out(X, guesses + weight * surprise)
-        self._calibrate(left_out, (guesses + surprise)[rows])
+        self._calibrate(left_out, guesses[rows].astype(float) + surprise[rows])
         self.classes_, self.known_, self.n_features_in_ = name_array(targets), name_array(known.columns), X.shape[1]
         return self
 
@@ -122,7 +122,7 @@ class ZeroShotTagger(BaseEstimator):
         weights, biases = fit_logistic(Z, moments, allowed)
         self.weights_, self.prevalence_ = weights / known.std(ddof=0).to_numpy(), moments.prevalence
         self.influence_ = weights * moments.correlation
-        return expit(Z @ weights.T + biases)
+        return logistic_chances(Z, weights, biases)
 
     def _calibrate(self, left_out: np.ndarray, truth: np.ndarray) -> None:
         slopes, biases = fit_sigmoids(left_out, truth)
