@@ -1,7 +1,7 @@
 """Small numerical steps that several methods share."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import numpy as np
@@ -88,13 +88,25 @@ def top_directions(gram: np.ndarray, k: int, seed: int) -> np.ndarray:
     return basis
 
 
+def _threads_for(matrix: np.ndarray) -> AbstractContextManager:
+    """NumPy and SciPy each keep their own BLAS threads, which stall each other on small jobs."""
+    return one_blas_thread() if len(matrix) < 2500 else nullcontext()
+
+
+def spd_solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """matrix^-1 right, for a symmetric positive definite matrix."""
+    with _threads_for(matrix):  # the transpose is the same matrix, in the order that LAPACK reads
+        return linalg.cho_solve(linalg.cho_factor(matrix.T, lower=True, check_finite=False), right, check_finite=False)
+
+
 def spd_inverse(matrix: np.ndarray) -> np.ndarray:
     """The inverse of a symmetric positive definite matrix."""
-    # NumPy and SciPy each keep their own BLAS threads, which stall each other on small jobs.
-    with one_blas_thread() if len(matrix) < 2500 else nullcontext():
-        factor, _ = linalg.cho_factor(matrix, lower=True, check_finite=False)
-        lower = np.tril(linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)[0])
-    return lower + np.tril(lower, -1).T
+    with _threads_for(matrix):
+        factor = linalg.cholesky(matrix.T, lower=True, check_finite=False)
+        lower = linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)[0]
+    inverse = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse
 
 
 def leave_one_out(inverse: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -121,16 +122,21 @@ def svm_path(
     energy = float(np.einsum("ij,ij->", X, X, dtype=float)) + len(X)
     well_conditioned = max(Cs) * energy < 1e6  # then single precision is enough, and twice as fast
     X = np.hstack([X, np.ones((len(X), 1), X.dtype)], dtype=np.float32 if well_conditioned else float)
-    gram = _smaller_gram(X)
+    signs, margins = signs.astype(X.dtype, copy=False), margins.astype(X.dtype, copy=False)
+    gram = cache(partial(_smaller_gram, X))
     W = np.zeros((signs.shape[1], X.shape[1]), X.dtype)
     # A guess that sets only the speed: more images lie inside the margin for common labels and small C.
     inside_share = float(1 - np.abs(signs.mean(axis=0)).mean()) + 1 / len(X)
     block = max(1, BLOCK_VALUES // len(X))
     for C in Cs:
-        shared = _inverse_hessian(X, gram, 2 * C * inside_share / math.sqrt(1 + C * energy / len(X) / 2))
+        # A lone label cannot share the matrix, so it first gets as many plain steps as inverting would cost.
+        if len(W) == 1 and not len(_descend(X, signs.T, margins.T, C, W, np.asarray, min(X.shape) // 12, tol)):
+            yield W.astype(float)
+            continue
+        shared = _inverse_hessian(X, gram(), 2 * C * inside_share / math.sqrt(1 + C * energy / len(X) / 2))
         for start in range(0, len(W), block):
             w = W[start : start + block]
-            y, m = (np.ascontiguousarray(a[:, start : start + block].T, X.dtype) for a in (signs, margins))
+            y, m = (np.ascontiguousarray(a[:, start : start + block].T) for a in (signs, margins))
             for j in _descend(X, y, m, C, w, shared, SHARED_STEPS, tol):
                 w[j] = _newton(X, y[[j]], m[[j]], C, w[[j]], tol)
         yield W.astype(float)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -43,10 +44,12 @@ def few_shot_curves(
     `outside` adds a prior from those counts; a label that they never mention gets no prior.
     """
 
+    priors_from = cache(_priors)  # two curves share each prior
+
     def curve(name: str, source: TaggingProtocol | None, exact: bool = False) -> pd.DataFrame:
         def prepare(unseen: list) -> Callable:
-            (X, X_test), priors = protocol.features(unseen), _priors(source, unseen)
-            best_C = _choose_C(protocol, source, unseen, exact, shots)
+            (X, X_test), priors = protocol.features(unseen), priors_from(source, *unseen)
+            best_C = _choose_C(protocol, partial(priors_from, source), unseen, exact, shots)
             return lambda k, examples: _scores(FewShotSVM(best_C[k], exact=exact), X, examples, priors, X_test)
 
         return _curve(protocol, name, prepare, shots, repeats)
@@ -87,10 +90,10 @@ def _curve(protocol: TaggingProtocol, name: str, prepare: Callable, shots: Seque
     return result_rows(protocol.data, means, method=name, split="ZS75", metric="mAP")
 
 
-def _priors(source: TaggingProtocol | None, unseen: list) -> dict:
+def _priors(source: TaggingProtocol | None, *unseen: object) -> dict:
     if source is None or set(unseen) <= set(source.counts.unmentioned):
         return {}
-    costa = source.fit(COSTA(), unseen)
+    costa = source.fit(COSTA(), list(unseen))
     return dict(zip(costa.classes_, zip(costa.coef_, costa.intercept_, strict=True), strict=True))
 
 
@@ -102,13 +105,11 @@ def _scores(svm: FewShotSVM, X: np.ndarray, examples: pd.DataFrame, priors: Mapp
     return joint_scores(thread_map(lambda pair: fit(*pair), zip(examples, examples.to_numpy().T, strict=True)), X_test)
 
 
-def _choose_C(
-    protocol: TaggingProtocol, source: TaggingProtocol | None, unseen: list, exact: bool, shots: Sequence[int]
-) -> dict:
+def _choose_C(protocol: TaggingProtocol, priors_for: Callable, unseen: list, exact: bool, shots: Sequence[int]) -> dict:
     """One positive cannot be cross-validated. So rehearse with known labels, on the training images."""
     known = [label for fold in protocol.folds("ZS75")[:4] for label in fold if label not in unseen]
     held = known[: min(REHEARSAL_LABELS, len(known) // 3)]
-    X, priors = protocol.features([*unseen, *held])[0], _priors(source, [*unseen, *held])
+    X, priors = protocol.features([*unseen, *held])[0], priors_for(*unseen, *held)
     Cs, best = [C / centre_and_length(X)[1] ** 2 for C in RELATIVE_CS], {}
     for k in shots:
         examples = draw_examples(protocol.Y[held].iloc[::2], k, protocol.seed)

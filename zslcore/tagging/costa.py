@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
+from zslcore.numerics import spd_solve
 from zslcore.svm import joint_scores, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, unseen_labels
 from zslcore.validation import check_labels, check_matrix, listed, name_array
@@ -127,8 +128,9 @@ def regression_weights(kinds: np.ndarray, gram: np.ndarray, ridge: float) -> np.
     The normal equations need only `gram`, the classifiers' inner products, not Eq. 9's long vectors.
     """
     S, copies = np.hstack(list(kinds)), len(kinds)
-    normal = (S.T @ S) * np.tile(gram, (copies, copies))
+    normal = S.T @ S
+    normal.reshape(copies, len(gram), copies, -1)[:] *= gram[:, None]  # each block, in place
     # Relative to the first kind's size, so the ridge depends on the units of neither X nor the counts.
     normal[np.diag_indices_from(normal)] += ridge * normal.diagonal()[: len(gram)].mean() + 1e-12 * normal.max() or 1
     target = (S * np.tile(gram, copies)).sum(axis=0)
-    return np.linalg.solve(normal, target).reshape(copies, -1)
+    return spd_solve(normal, target).reshape(copies, -1)

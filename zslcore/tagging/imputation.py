@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
@@ -18,7 +19,7 @@ from zslcore.tagging.descriptions import typical_prevalence
 
 RIDGE = 0.01
 RIDGE_PER_NOISE = 200
-TARGETS_AT_ONCE = 64  # each target is a problem of its own; solving several together only feeds the matrix products
+TARGETS_AT_ONCE = 32  # each target is a problem of its own; solving several together only saves passes
 TRANSLATION_LABELS = 8  # fewer known labels in the source are too few to learn a translation from
 
 
@@ -91,10 +92,13 @@ def fit_logistic(Z: np.ndarray, moments: Moments, allowed: np.ndarray) -> tuple[
 
     The noisier the moments, the stronger the ridge. `allowed` keeps a label from predicting itself.
     """
-    design = np.c_[Z, np.ones(len(Z), Z.dtype)]
+    # Most images lack most labels, so the design is the row of an image with none, plus a sparse matrix.
+    absent = np.append(Z.min(axis=0), np.float32(1))
+    present = sparse.csr_array(Z - absent[:-1])
+    present.resize(len(Z), len(absent))
 
     def fit_some(rows: np.ndarray) -> np.ndarray:
-        return _match_moments(design, Moments(*(part[rows] for part in moments)), allowed[rows])
+        return _match_moments(absent, present, Moments(*(part[rows] for part in moments)), allowed[rows])
 
     groups = np.array_split(np.arange(len(allowed)), len(allowed) // TARGETS_AT_ONCE + 1)
     weights = np.vstack(thread_map(fit_some, groups))
@@ -106,7 +110,7 @@ def logistic_chances(Z: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> 
     return by_blocks(lambda block: expit(block @ weights.T + biases).astype(np.float32), Z)
 
 
-def _match_moments(design: np.ndarray, moments: Moments, allowed: np.ndarray) -> np.ndarray:
+def _match_moments(absent: np.ndarray, present: sparse.csr_array, moments: Moments, allowed: np.ndarray) -> np.ndarray:
     p = moments.prevalence[:, None]
     variance = p * (1 - p)
     wanted = np.c_[moments.correlation * np.sqrt(variance), p]
@@ -115,16 +119,17 @@ def _match_moments(design: np.ndarray, moments: Moments, allowed: np.ndarray) ->
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(wanted.shape)
-        scores = weights.astype(design.dtype) @ design.T
+        scores = present @ weights.T.astype(np.float32) + (weights @ absent).astype(np.float32)
         softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
-        partition = softplus.mean(axis=1, dtype=float, keepdims=True)
+        chances, partition = np.exp(scores - softplus), softplus.mean(axis=0, dtype=float)[:, None]
         value = partition + (weights * (ridge * weights / 2 - wanted)).sum(axis=1, keepdims=True)
-        gradient = np.exp(scores - softplus) @ design / len(design) - wanted + ridge * weights
+        reached = (present.T @ chances).T / len(scores) + np.outer(chances.mean(axis=0, dtype=float), absent)
+        gradient = reached - wanted + ridge * weights
         return float((value / variance).sum()), (free * gradient / variance).ravel()  # rare labels count equally
 
     start = np.c_[np.zeros(allowed.shape), logit(p)]
     with one_blas_thread():  # NumPy's and SciPy's threads take turns here, and would wait on each other
-        found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 150, "ftol": 1e-5})
+        found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 150, "ftol": 1e-6})
     return found.x.reshape(wanted.shape)
 
 

@@ -63,7 +63,7 @@ class KernelRidge:
         # Products of kernel values square the condition number. Single precision, twice as fast, is enough
         # when the part that all images share is taken off, and a typical landmark is unlike all the others.
         novelty = linalg.cholesky(penalty, check_finite=False).diagonal() ** 2
-        precision: type = np.float32 if np.median(novelty) > 0.1 else np.float64
+        precision = np.dtype("float32" if np.median(novelty) > 0.1 else "float64")
         self.offset = kernel.mean(axis=0)
         normal, right = np.zeros(kernel.shape, precision), np.zeros((len(rows), centred.shape[1]))
         for start in range(0, len(X), BLOCK):
