@@ -76,7 +76,7 @@ def recognition_job(name, *size):
 
 def encoder_job(name, n):
     folder = written(inputs.write_drawings, n)
-    images = sorted(folder.rglob("*.jpg"))[: n if name == "FisherVectors" else n // 20]
+    images = sorted(folder.rglob("*.jpg"))[: n if name == "FisherVectors" else n // 40]
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=options.keep)  # so that compilation counts
     make = getattr(zslcore, name)
     return lambda: make().fit(images).transform(images)

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import average_precision_score
 
 from zslcore import BLZSL, COSTA, SPZSR, ZeroShotClassifier, ZeroShotTagger
 from zslcore.datasets.catalogue import read
 from zslcore.datasets.dataset import RecognitionData, TaggingData
 from zslcore.experiments.loading import encoder_for
 from zslcore.experiments.recognition import RecognitionProtocol
+from zslcore.experiments.rows import pick
 from zslcore.experiments.tagging import TaggingProtocol
 
 
@@ -33,6 +36,24 @@ def test_scrambling_unseen_and_test_labels_changes_no_score(data, tagging, metho
     np.testing.assert_allclose(scores(scrambled), scores(data.labels), atol=2e-3)  # the solver's tolerance
     scrambled["a"] = rng.permutation(scrambled["a"])  # whereas a known label does matter
     assert np.abs(scores(scrambled) - scores(data.labels)).max() > 0.05
+
+
+def test_leave_one_out_scores_each_label_as_its_own_costa_does(data):
+    protocol = TaggingProtocol(data)
+    reported = pick(protocol.evaluate({"COSTA": COSTA()}, ["L1O"]), None).set_index("item")["value"]
+    for label in data.labels:
+        svm = FrozenEstimator(protocol.svms([label]))
+        costa = COSTA(svm=svm).fit(protocol.X, protocol.Y.drop(columns=label), protocol.counts)
+        expected = average_precision_score(protocol.Y_test[label], costa.decision_function(protocol.X_test))
+        assert reported[label] == pytest.approx(100 * expected, abs=0.05)
+
+
+def test_with_very_many_labels_a_twentieth_is_unseen_at_a_time():
+    rng = np.random.default_rng(0)
+    labels = pd.DataFrame(rng.integers(2, size=(60, 321)))
+    data = TaggingData(name="made up", X=rng.random((60, 5)), labels=labels, train=np.arange(60) < 30)
+    results = TaggingProtocol(data, partitions=1).evaluate({"Dice": COSTA(regression=False)})
+    assert pick(results, None).groupby("split").size().to_dict() == {"ZS95": 321, "ZS75": 321, "ZS50": 321}
 
 
 def test_counts_come_from_training_images_only(data, tagging):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -6,7 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import NearestNeighbors
 
 from zslcore import (
     BLZSL,
@@ -20,10 +24,11 @@ from zslcore import (
     structured_prediction,
 )
 from zslcore.metrics import class_accuracy
-from zslcore.numerics import unit_rows
+from zslcore.numerics import nearest_others, unit_rows
 from zslcore.recognition.kmeans import KMeansStarts
 from zslcore.recognition.simplex import convex_weights, project_groups
 from zslcore.recognition.structured import algorithm_1
+from zslcore.recognition.task import Task
 
 seeds = st.integers(0, 10_000)
 
@@ -42,6 +47,43 @@ def test_equation_13_matches_a_qp_solver(seed):
     target, *points = np.random.default_rng(seed).normal(size=(7, 3))
     expected = on_simplex(lambda a: np.sum((target - a @ points) ** 2) + 0.1 * a @ a, 6)
     np.testing.assert_allclose(convex_weights(target[None], np.array(points), 0.1)[0], expected, atol=1e-4)
+
+
+@given(seeds, st.sampled_from([1e-6, 0.03, 3]))
+def test_a_mix_of_many_points_is_optimal(seed, ridge):
+    rng = np.random.default_rng(seed)
+    points, target = rng.random((300, 40)), rng.random(40)
+    (mix,) = convex_weights(target[None], points, ridge)
+    slope = points @ (mix @ points - target) + ridge * mix
+    assert mix.min() >= 0 and mix.sum() == pytest.approx(1)
+    assert slope[mix > 0].max() - slope.min() < 1e-9  # no weight can move to a point with a lower slope
+
+
+@pytest.mark.parametrize("n", [7, 3000])
+def test_neighbours_match_scikit_learn(n):
+    points = np.random.default_rng(0).normal(size=(n, 20))
+    found = np.linalg.norm(points[nearest_others(points, 6)] - points[:, None], axis=2)
+    np.testing.assert_allclose(np.sort(found), NearestNeighbors(n_neighbors=6).fit(points).kneighbors()[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("n", [600, 5000])
+def test_starts_are_about_as_tight_as_scikit_learns_k_means(n):
+    points, _ = make_blobs(n, 10, centers=30, cluster_std=2, random_state=0)
+    draws = map(KMeansStarts(points, 30).draw, np.random.default_rng(0).spawn(10))
+    ours = np.mean([np.square(points - means[cluster]).sum() for cluster, means in draws])
+    assert ours < 1.05 * np.mean([KMeans(30, n_init=1, random_state=s).fit(points).inertia_ for s in range(10)])
+
+
+@pytest.mark.parametrize(
+    "method", [ESZSL(), JLSE(), SPZSR(ESZSL(1, 1), n_runs=5), NeighborhoodPropagation(ESZSL(1, 1))]
+)
+def test_candidates_that_share_work_score_as_each_would_alone(recognition, method):
+    task = Task.checked(unit_rows(recognition.X), recognition.y, recognition.attributes)
+    model, X = method.fit(*task.arguments()), unit_rows(recognition.X_test)
+    together = model._rehearse(task, X, model._candidates())
+    for settings, scores in zip(model._candidates(), together, strict=True):
+        np.testing.assert_allclose(model._rehearse(replace(task), X, [settings])[0], scores, atol=1e-5)
+    assert not np.allclose(together[0], together[-1], atol=1e-3)
 
 
 @given(seeds)

@@ -58,6 +58,22 @@ def test_cross_validation_picks_the_C_that_scikit_learn_would(tagging):
     assert max(Cs, key=score) == LinearSVMs(Cs).fit(tagging.X, tagging.Y).C_
 
 
+def test_cross_validation_with_few_images_scores_as_scikit_learn_would():
+    rng = np.random.default_rng(0)
+    X, half = rng.normal(size=(200, 500)) / 20, np.random.default_rng(0).permutation(200) < 100
+    y = X[:, :50].sum(axis=1) > 0
+    expected = [
+        np.mean(
+            [
+                average_precision_score(y[~h], LinearSVC(C=C).fit(X[h], y[h]).decision_function(X[~h]))
+                for h in (half, ~half)
+            ]
+        )
+        for C in (0.1, 10)
+    ]
+    np.testing.assert_allclose(LinearSVMs([0.1, 10], tol=1e-7).fit(X, y).cv_scores_[:, 0], expected, atol=2e-3)
+
+
 def test_rescaling_ignores_units_and_offsets(tagging):
     a, b = (LinearSVMs(rescale=True).fit(X, tagging.Y).decision_function(X) for X in (tagging.X, 1e4 * tagging.X + 3e4))
     np.testing.assert_allclose(a, b, atol=0.02)

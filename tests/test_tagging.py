@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 
 from zslcore import COSTA, Cooccurrence, LinearSVMs, ZeroShotTagger
 from zslcore.metrics import average_precision
@@ -113,6 +114,23 @@ def test_kernel_ridge_matches_scikit_learn_and_landmarks_stay_close(tagging):
     exact, capped = (ZeroShotTagger(n_landmarks=n).fit(tagging.X, tagging.Y, tagging.counts) for n in (400, 150))
     assert len(capped.learner_.landmarks) == 150
     assert mean_ap(capped, tagging) == pytest.approx(mean_ap(exact, tagging), abs=0.03)
+
+
+@pytest.mark.parametrize("d", [2, 50], ids=["needs double precision", "single is enough"])
+def test_landmark_regression_matches_least_squares(d):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, d))
+    targets = np.sin(3 * X[:, :2]) + rng.normal(size=(9000, 2))
+    ours = KernelRidge(300, False, 0)
+    ours.view, ours.width, ours.ridge = "standardised", 1.0, 0.5
+    rows, left_out = ours.fit_left_out(X, targets)
+    kernel = rbf_kernel((X / ours.spread - ours.centre) / ours.length, ours.landmarks.astype(float), gamma=1)
+    penalty = np.linalg.cholesky(0.5 * (kernel[rows] + 0.01 * np.eye(300))).T
+    design = np.vstack([kernel - kernel[rows].mean(axis=0), penalty])
+    wanted = np.vstack([targets - targets.mean(axis=0), np.zeros((300, 2))])
+    np.testing.assert_allclose(ours.predict(X), design[:9000] @ np.linalg.lstsq(design, wanted)[0], atol=2e-3)
+    without = np.linalg.lstsq(np.delete(design, rows[0], 0), np.delete(wanted, rows[0], 0))[0]
+    np.testing.assert_allclose(left_out[0], design[rows[0]] @ without, atol=2e-3)
 
 
 def test_sigmoids_match_scikit_learn(tagging):

@@ -55,7 +55,7 @@ class Report:
     def save(self, table: pd.DataFrame, name: str) -> None:
         """Write a CSV file in which a name such as =1+1 stays text."""
         if self.folder:
-            safe = table.copy()
+            safe = table.copy(deep=False)
             for column in table.select_dtypes(exclude="number"):
                 safe[column] = table[column].map(spreadsheet_text)
             with atomic(self.folder / name) as temporary:

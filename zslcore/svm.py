@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
@@ -86,9 +87,12 @@ class LinearSVMs(BaseEstimator):
             return scores
         half = np.random.default_rng(self.random_state).permutation(len(X)) < len(X) // 2
         for train in (half, ~half):
-            held_X, held_Y = X[~train], signs[~train] > 0
+            train_X, held_X, held_Y = X[train], X[~train], signs[~train] > 0
+            if 2 * len(train_X) < X.shape[1]:  # the weights lie in the images' span, so work in that smaller space
+                basis, coordinates = linalg.qr(train_X.T, mode="economic", check_finite=False)
+                train_X, held_X = coordinates.T, held_X @ basis
             # Comparing rankings needs less precision than the final fit.
-            for row, w in enumerate(svm_path(X[train], signs[train], margins[train], Cs, 100 * self.tol)):
+            for row, w in enumerate(svm_path(train_X, signs[train], margins[train], Cs, 100 * self.tol)):
                 held_scores = linear_scores(held_X, w[:, :-1], w[:, -1])
                 scores[row] += np.nan_to_num(average_precision(held_Y, held_scores)) / 2
         return scores
@@ -143,7 +147,7 @@ def svm_path(
 
 
 def _smaller_gram(X: np.ndarray) -> np.ndarray:
-    return X @ X.T if len(X) < X.shape[1] else X.T @ X
+    return X @ X.T if len(X) < 0.9 * X.shape[1] else X.T @ X
 
 
 def _inverse_hessian(X: np.ndarray, gram: np.ndarray, curvature: float) -> Callable:
@@ -151,7 +155,7 @@ def _inverse_hessian(X: np.ndarray, gram: np.ndarray, curvature: float) -> Calla
     if not len(X):
         return lambda G: G
     inverse = spd_inverse(curvature * gram + np.eye(len(gram), dtype=X.dtype))
-    if len(X) < X.shape[1]:
+    if len(gram) < X.shape[1]:
         return lambda G: G - curvature * (G @ X.T @ inverse) @ X
     return lambda G: G @ inverse
 

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.metrics import average_precision
@@ -78,7 +79,7 @@ def tagger_curve(protocol: TaggingProtocol, shots: Sequence[int] = (1, 2, 4, 8),
 def _curve(protocol: TaggingProtocol, name: str, prepare: Callable, shots: Sequence[int], repeats: int) -> pd.DataFrame:
     """A row per number of shots and repeat, over one ZS75 partition. `prepare(fold)` gives its scorer."""
     records = []
-    for unseen in protocol.folds("ZS75")[:4]:
+    for unseen in with_progress(protocol.folds("ZS75")[:4], name):
         score = prepare(unseen)
         for k, seed in product(shots, range(protocol.seed, protocol.seed + repeats)):
             start = time.perf_counter()

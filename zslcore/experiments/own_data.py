@@ -83,10 +83,10 @@ class TaggingJob:
     def predict(self, batch: Dataset, rows: np.ndarray) -> Predictions:
         """Fit on these rows of the data, and tag the batch."""
         tagger = ZeroShotTagger(include_known=True, random_state=self.seed)
-        self.model = tagger.fit(self.data.X[rows], self.data.labels[rows], self.counts)
+        self.model = tagger.fit(_kept(self.data.X, rows), _kept(self.data.labels, rows), self.counts)
         chances = tagger.predict_proba(batch.X)
         tags = ["; ".join(map(str, tagger.classes_[row])) for row in chances >= tagger.thresholds_]
-        return Predictions(batch, pd.DataFrame(chances, columns=tagger.classes_), tags, self.new)
+        return Predictions(batch, pd.DataFrame(chances, columns=tagger.classes_, dtype=np.float32), tags, self.new)
 
 
 @dataclass
@@ -121,10 +121,15 @@ class RecognitionJob:
 
     def predict(self, batch: Dataset, rows: np.ndarray) -> Predictions:
         """Fit on these rows of the data, and name the batch."""
-        X, y, attributes = self.data.X[rows], self.data.y[rows], self.data.attributes
+        X, y, attributes = _kept(self.data.X, rows), self.data.y[rows], self.data.attributes
         self.model = ZeroShotClassifier(generalized=self.generalized, random_state=self.seed).fit(X, y, attributes)
-        chances = pd.DataFrame(self.model.predict_proba(batch.X), columns=self.model.classes_)
-        return Predictions(batch, chances, chances.idxmax(axis=1).tolist(), [c for c in chances if c not in set(y)])
+        chances = pd.DataFrame(self.model.predict_proba(batch.X), columns=self.model.classes_, dtype=np.float32)
+        new = chances.columns.difference(pd.unique(y), sort=False)
+        return Predictions(batch, chances, chances.idxmax(axis=1).tolist(), new.tolist())
+
+
+def _kept(table: Any, rows: np.ndarray) -> Any:
+    return table if rows.all() else table[rows]  # picking rows makes a copy
 
 
 def make_job(

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import precision_recall_curve
 
 from zslcore.datasets.dataset import RecognitionData, random_half
+from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, class_accuracy, harmonic_mean
 from zslcore.parallel import parallel_map
@@ -36,10 +38,19 @@ class RecognitionProtocol:
 
     def __init__(self, data: RecognitionData, seed: int = 0) -> None:
         self.data, self.seed = data, seed
-        self.X, self.y = data.X[data.train], data.y[data.train]
-        self.X_test, self.y_test = data.X[data.unseen], data.y[data.unseen]
+        self.y, self.y_test = data.y[data.train], data.y[data.unseen]
         self.attributes = data.attributes[data.attributes.index.isin(data.y)]
         self._fit_seconds: dict[int, float] = {}
+
+    @property
+    def X(self) -> np.ndarray:
+        """The training images: a copy, which is large, and so is not kept."""
+        return self.data.X[self.data.train]
+
+    @cached_property
+    def X_test(self) -> np.ndarray:
+        """The images of the unseen classes."""
+        return self.data.X[self.data.unseen]
 
     def fit(self, method: Any) -> Any:
         """Fit a copy of the method on the seen classes."""
@@ -64,7 +75,8 @@ class RecognitionProtocol:
         for name, model in models.items():
             seeds = range(self.seed, self.seed + (trials if isinstance(model, SPZSR) else 1))
             copies = [copy(model).set_params(random_state=seed) for seed in seeds]
-            for seed, (scores, seconds) in zip(seeds, _timed_scores(copies, self.X_test), strict=True):
+            scored = with_progress(_timed_scores(copies, self.X_test), name, len(copies))
+            for seed, (scores, seconds) in zip(seeds, scored, strict=True):
                 summary, by_class = _measure(self.y_test, model.classes_, scores)
                 seconds += self._fit_seconds.get(id(model), 0)
                 records = [{"metric": metric, "value": value, "seconds": seconds} for metric, value in summary.items()]

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from zslcore.datasets.dataset import TaggingData
+from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision
 from zslcore.svm import LinearSVMs, joint_scores, tuned_svms
@@ -120,9 +121,10 @@ class TaggingProtocol:
         """`evaluate` for any groups of unseen labels, which the results call `split`."""
         unmentioned = set(self.counts.unmentioned)
         folds = [fold for fold in folds if not set(fold) <= unmentioned]
-        results = [
-            self._rows(name, split, ((self.fit(m, fold), fold) for fold in folds)) for name, m in methods.items()
-        ]
+        results = []
+        for name, method in methods.items():
+            fitted = ((self.fit(method, fold), fold) for fold in with_progress(folds, f"{name}, {split}"))
+            results.append(self._rows(name, split, fitted))
         return pd.concat(results, ignore_index=True)
 
     def evaluate_supervised(self, name: str = "Supervised SVM", learner: Any = None) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Features from a pretrained network, through timm (the `deep` extra)."""
 
 import difflib
+import threading
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Self
@@ -12,6 +13,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from zslcore.features.images import ImageLike, check_images, map_images, read_image
 
 DINOV2_SMALL = "vit_small_patch14_dinov2.lvd142m"
+# PyTorch spreads a batch over all the cores itself. Many threads may decode images, but only two run the network.
+_NETWORK_TURNS = threading.Semaphore(2)
 
 
 class DeepFeatures(TransformerMixin, BaseEstimator):
@@ -47,7 +50,7 @@ class DeepFeatures(TransformerMixin, BaseEstimator):
         square = (self.size, self.size)
         pixels = np.array([read_image(i).convert("RGB").resize(square, Image.Resampling.BICUBIC) for i in images])
         pixels = (pixels / 255 - network.pretrained_cfg["mean"]) / network.pretrained_cfg["std"]
-        with torch.inference_mode():
+        with _NETWORK_TURNS, torch.inference_mode():
             batch = torch.from_numpy(pixels.astype(np.float32)).permute(0, 3, 1, 2)
             return network(batch.to(device)).cpu().numpy()
 

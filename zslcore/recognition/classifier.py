@@ -109,8 +109,8 @@ class ZeroShotClassifier(Recogniser):
         mixture = Mixture(points, self.means_, doubt, kinship, self.n_examples_, self.n_neighbors)
         adapted = mixture.infer(alone) if self.class_sizes == "infer" else mixture.scores(self.class_sizes)
         trust = n**2 / (n**2 + (2 * K) ** 2)  # under two images to a class say little
-        # Keeping a quarter of the lone score protects a rare class beside a large one.
-        return np.array([alone, (alone + 3 * adapted) / 4]), np.array([1 - trust, trust])
+        adapted -= (adapted - alone) / 4  # keeping a quarter of the lone score protects a rare class beside a large one
+        return np.array([alone, adapted]), np.array([1 - trust, trust])
 
     def _trial(self, task: Task, X: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One rehearsal's two views of its batch, the true classes' numbers, and which classes were seen."""

@@ -86,7 +86,10 @@ class Mixture:
                 return scores if np.isin(named, survivors).mean() >= 0.5 else alone  # else it has run away
         scores = self.scores("uneven")
         sizes = np.bincount(scores.argmax(axis=1), minlength=K)
-        return scores if (sizes.var() - sizes.mean()) / sizes.mean() ** 2 > EVEN_SIZES else self.scores("even")
+        if (sizes.var() - sizes.mean()) / sizes.mean() ** 2 > EVEN_SIZES:
+            return scores
+        del scores  # a large batch's take hundreds of megabytes
+        return self.scores("even")
 
     def scores(self, belief: str) -> np.ndarray:
         """Run EM under one of the `BELIEFS`, and return log scores (n, classes)."""
@@ -98,7 +101,7 @@ class Mixture:
         sums = np.zeros((len(self.folds), *self.anchors.shape), np.float32)
         for _ in range(N_STEPS):
             anchors = self._corrected_anchors(sizes.sum(axis=0), sums.sum(axis=0))
-            agreement = NEIGHBOUR_PULL * (self.neighbours @ shares)
+            agreement = NEIGHBOUR_PULL * self.neighbours @ shares
             for f, rows in enumerate(self.folds):
                 # Each fold is scored by means made from the others, so no image confirms itself.
                 sizes[f], sums[f] = 0, 0

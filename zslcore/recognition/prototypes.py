@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from zslcore.numerics import group_sums, power_normalise, top_directions, unit_rows
+from zslcore.numerics import by_blocks, group_sums, power_normalise, top_directions, unit_rows
 from zslcore.recognition.task import Task
 
 N_DIMENSIONS = 1280
@@ -32,19 +32,20 @@ class Prototypes:
 
     def embed(self, X: np.ndarray) -> np.ndarray:
         """Images in this space."""
-        return self.scale * unit_rows(X @ self.projection - self.centre @ self.projection)
+        return self.scale * _projected(X, self.centre, self.projection)
 
     @classmethod
     def learn(cls, task: Task, whiten: bool = True, seed: int = 0) -> Self:
         """Whiten, regress the class means on the attributes, and turn to the axes of the errors."""
         centre = task.X.mean(axis=0, dtype=float).astype(np.float32)
         projection = _whitening(task, centre, SHRINKAGE if whiten else 1e6, seed)
-        points = unit_rows(task.X @ projection - centre @ projection)
+        points = _projected(task.X, centre, projection)
         means = group_sums(points, task.codes, len(task.seen)) / np.bincount(task.codes)[:, None]
         predicted, errors, kinship = _regress(task.seen, task.unseen, means)
         doubt, axes = np.linalg.eigh(errors.T @ errors / len(errors))
         # The unit of length is the scatter within classes, along the axes where the errors lie.
-        scatter = float(((points - means[task.codes].astype(np.float32)) @ axes[:, -len(means) :].astype("f")).std())
+        erring = axes[:, -len(means) :].astype(np.float32)
+        scatter = float((points @ erring - (means.astype(np.float32) @ erring)[task.codes]).std())
         scale = 1 / max(scatter, 0.1 * float(np.sqrt(doubt.mean())), 1e-6)
         doubt = 0.7 * scale**2 * np.maximum(doubt, 0) + DOUBT_FLOOR
         seen, unseen = ((scale * m @ axes).astype(np.float32) for m in (means, predicted))
@@ -55,6 +56,10 @@ def log_likelihood(points: np.ndarray, means: np.ndarray, doubt: np.ndarray) -> 
     """-|x - mean|^2 / 2 for each class, discounting the axes along which its mean is in `doubt` (classes, axes)."""
     precision = 1 / (1 + doubt)
     return points @ (means * precision).T - (points**2 @ precision.T + (means**2 * precision).sum(axis=1)) / 2
+
+
+def _projected(X: np.ndarray, centre: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    return by_blocks(lambda block: unit_rows((block - centre) @ projection), X, rows=2048)
 
 
 def _whitening(task: Task, centre: np.ndarray, shrinkage: float, seed: int) -> np.ndarray:

@@ -45,10 +45,12 @@ class KernelRidge:
         """Fit. Return the landmarks' rows, and what each would score had it been left out."""
         rows = self._sample(len(X), self.n_landmarks)
         self._set_landmarks(X[rows])
-        centred = np.subtract(targets, targets.mean(axis=0, dtype=float), dtype=np.float32)
+        mean = targets.mean(axis=0, dtype=float).astype(np.float32)
         kernel = self._kernel(X[rows])
+        centred = (targets[rows] - mean).astype(np.float32)
         if len(rows) < len(X):
-            return rows, self._fit_nystrom(X, centred, rows, kernel)
+            fitted, leverage = self._fit_nystrom(X, targets, mean, kernel)
+            return rows, (fitted - leverage * centred) / (1 - leverage)
         inverse = spd_inverse(kernel + self.ridge * np.eye(len(rows), dtype=np.float32))
         self.dual = inverse @ centred
         return rows, leave_one_out(inverse, centred)
@@ -57,28 +59,30 @@ class KernelRidge:
         """Scores (n, targets), centred on the training images' mean."""
         return by_blocks(lambda block: self._kernel(block) @ self.dual, X, BLOCK)
 
-    def _fit_nystrom(self, X: np.ndarray, centred: np.ndarray, rows: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        """Ridge regression on each image's likeness to the landmarks, with their own kernel as the penalty."""
-        penalty = kernel + 0.01 * np.eye(len(rows), dtype=np.float32)
+    def _fit_nystrom(self, X: np.ndarray, targets: np.ndarray, mean: np.ndarray, kernel: np.ndarray) -> tuple:
+        """Ridge regression on each image's likeness to the landmarks, with their own kernel as the penalty.
+
+        Returns the landmarks' fitted scores, and how much each owes to its own target.
+        """
+        penalty = kernel + 0.01 * np.eye(len(kernel), dtype=np.float32)
         # Products of kernel values square the condition number. Single precision, twice as fast, is enough
         # when the part that all images share is taken off, and a typical landmark is unlike all the others.
         novelty = linalg.cholesky(penalty, check_finite=False).diagonal() ** 2
         precision = np.dtype("float32" if np.median(novelty) > 0.1 else "float64")
         self.offset = kernel.mean(axis=0)
-        normal, right = np.zeros(kernel.shape, precision), np.zeros((len(rows), centred.shape[1]))
+        normal, right = np.zeros(kernel.shape, precision), np.zeros((len(kernel), len(mean)))
         for start in range(0, len(X), BLOCK):
             block = self._kernel(X[start : start + BLOCK]).astype(precision, copy=False)
             normal += block.T @ block
-            right += block.T @ centred[start : start + BLOCK]
-        rounding = 10 * np.finfo(precision).eps * len(rows) ** 0.5 * normal.diagonal().mean()
+            right += block.T @ (targets[start : start + BLOCK] - mean)
+        rounding = 10 * np.finfo(precision).eps * len(kernel) ** 0.5 * normal.diagonal().mean()
         normal = np.add(normal, self.ridge * penalty, dtype=float)
         normal[np.diag_indices_from(normal)] += rounding
         lower = linalg.cholesky(normal.T, lower=True, overwrite_a=True, check_finite=False)
         self.dual = linalg.cho_solve((lower, True), right, check_finite=False).astype(np.float32)
         kernel -= self.offset
         whitened = linalg.solve_triangular(lower.astype(np.float32), kernel.T, lower=True, check_finite=False)
-        leverage = np.vecdot(whitened.T, whitened.T)[:, None]
-        return (kernel @ self.dual - leverage * centred[rows]) / (1 - leverage)
+        return kernel @ self.dual, np.vecdot(whitened.T, whitened.T)[:, None]
 
     def _sample(self, n: int, size: int) -> np.ndarray:
         return np.sort(np.random.default_rng(self.seed).permutation(n)[:size])

@@ -58,14 +58,15 @@ class ZeroShotTagger(BaseEstimator):
         Y = check_labels(Y, allow_nan=True)
         X = check_matrix(X, n_rows=len(Y))
         targets, known = self._sort_labels(Y, counts)
-        examples = Y.reindex(columns=pd.Index(targets)).to_numpy(np.float32)
+        examples = Y.reindex(columns=pd.Index(targets)).to_numpy(np.float32, copy=True)
         guesses = self._guess(known, targets, examples, counts)
         # A lone annotation is noisier to learn from than a smooth guess, so it moves its target halfway.
         weight = (1 + np.isfinite(examples).mean(axis=0, dtype=np.float32)) / 2
-        surprise = np.nan_to_num(examples - guesses, copy=False)
+        surprise = np.nan_to_num(np.subtract(examples, guesses, out=examples), copy=False)
+        guesses += weight * surprise
         self.learner_ = KernelRidge(self.n_landmarks, self.linear, self.random_state).choose(X, known.to_numpy())
-        rows, left_out = self.learner_.fit_left_out(X, guesses + weight * surprise)
-        self._calibrate(left_out, guesses[rows].astype(float) + surprise[rows])
+        rows, left_out = self.learner_.fit_left_out(X, guesses)
+        self._calibrate(left_out, np.clip(guesses[rows] + (1 - weight) * surprise[rows], 0, 1, dtype=float))
         self.classes_, self.known_, self.n_features_in_ = name_array(targets), name_array(known.columns), X.shape[1]
         return self
 
