@@ -109,6 +109,8 @@ def notebook_job(notebook, task, *size):
     parameters = {"dataset": folder} | ({"task": task} if notebook == "07" else {})
     if write is inputs.write_recognition:
         parameters |= {"dataset": folder / "own"} if notebook == "07" else {"split": folder / "unseen.txt"}
+    if notebook == "04" and size == RECOGNITION["wide"]:
+        parameters["trials"] = 1  # each repeats two of SPZSR's predictions, which have a job of their own
     command = [Path(sys.executable).with_name("zslcore"), "run", notebook, "-o", tempfile.mkdtemp(dir=options.keep)]
     command += [str(word) for pair in parameters.items() for word in ("-p", *pair)]
     return partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import NearestNeighbors
@@ -26,6 +26,7 @@ from zslcore import (
 from zslcore.metrics import class_accuracy
 from zslcore.numerics import nearest_others, unit_rows
 from zslcore.recognition.kmeans import KMeansStarts
+from zslcore.recognition.mixture import Mixture
 from zslcore.recognition.simplex import convex_weights, project_groups
 from zslcore.recognition.structured import algorithm_1
 from zslcore.recognition.task import Task
@@ -71,7 +72,8 @@ def test_starts_are_about_as_tight_as_scikit_learns_k_means(n):
     points, _ = make_blobs(n, 10, centers=30, cluster_std=2, random_state=0)
     draws = map(KMeansStarts(points, 30).draw, np.random.default_rng(0).spawn(10))
     ours = np.mean([np.square(points - means[cluster]).sum() for cluster, means in draws])
-    assert ours < 1.05 * np.mean([KMeans(30, n_init=1, random_state=s).fit(points).inertia_ for s in range(10)])
+    starts = (kmeans_plusplus(points, 30, n_local_trials=1, random_state=seed)[0] for seed in range(10))
+    assert ours < 1.05 * np.mean([KMeans(30, init=start).fit(points).inertia_ for start in starts])
 
 
 @pytest.mark.parametrize(
@@ -180,6 +182,15 @@ def test_adapting_helps_on_a_full_batch_and_does_not_hurt_on_one_class(recogniti
     np.testing.assert_allclose(
         adapted.predict_proba(recognition.X_test[::-1])[::-1], adapted.predict_proba(recognition.X_test), atol=1e-2
     )
+
+
+@pytest.mark.parametrize("n", [300, 4100])
+def test_the_mixture_does_not_depend_on_the_axes_that_an_eigensolver_returns(n):
+    rng = np.random.default_rng(0)
+    anchors, doubt = rng.normal(size=(10, 8)), np.arange(1, 9) / 2
+    points = (anchors + rng.normal(size=(10, 8)))[np.arange(n) % 10] + rng.normal(size=(n, 8))
+    one, mirrored = (Mixture(s * points, s * anchors, doubt, np.eye(10), np.zeros(10)).scores("even") for s in (1, -1))
+    np.testing.assert_allclose(one, mirrored, atol=0.01)
 
 
 @pytest.mark.parametrize("sizes", [[25] * 24, np.geomspace(40, 2, 24).astype(int)], ids=["even", "skewed"])

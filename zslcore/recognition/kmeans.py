@@ -4,17 +4,17 @@ import numpy as np
 
 from zslcore.numerics import by_blocks, group_sums
 
-POOL = 4000  # the first means are drawn from this many images, whose distances all runs share
-CANDIDATES = 5
-LLOYD_STEPS = 5
+POOL = 4000  # a larger batch's first means are found among this many of its images
+POOL_STEPS, FULL_STEPS = 6, 4
 
 
 class KMeansStarts:
-    """Greedy k-means++ and a few of Lloyd's steps. It is only a start, so it need not converge."""
+    """k-means++ and ten of Lloyd's steps. It is only a start, so it need not converge."""
 
     def __init__(self, points: np.ndarray, k: int, seed: int = 0) -> None:
         self.points, self.k = points, min(k, len(points))
         self.pool = points[np.sort(np.random.default_rng(seed).permutation(len(points))[: max(POOL, 2 * k)])]
+        # All runs draw from the same distances.
         self.distances = self.pool @ (-2 * self.pool.T)
         lengths = -self.distances.diagonal() / 2
         self.distances += lengths
@@ -25,17 +25,14 @@ class KMeansStarts:
         """Each image's cluster, and the clusters' means."""
         chosen = [rng.integers(len(self.pool))]
         distance = self.distances[chosen[0]]  # from each image to the nearest one chosen
-        for draws in rng.random((self.k - 1, CANDIDATES), np.float32):
+        for draw in rng.random(self.k - 1).astype(distance.dtype):
             running = distance.cumsum()
-            candidates = running.searchsorted(draws * running[-1])
-            outcomes = np.minimum(self.distances[candidates], distance)
-            best = outcomes.sum(axis=1).argmin()
-            chosen.append(candidates[best])
-            distance = outcomes[best]
+            chosen.append(running.searchsorted(draw * running[-1]))
+            distance = np.minimum(distance, self.distances[chosen[-1]])
         means = self.pool[chosen]
-        for _ in range(LLOYD_STEPS):
-            cluster = nearest(self.points, means)
-            means = move(means, self.points, cluster, np.ones(len(cluster)))
+        for points in [self.pool] * POOL_STEPS + [self.points] * FULL_STEPS:
+            cluster = nearest(points, means)
+            means = move(means, points, cluster, np.ones(len(points)))
         return cluster, means
 
 

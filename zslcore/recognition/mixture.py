@@ -4,6 +4,7 @@ The constants were chosen on held-out seen classes and synthetic data (docs/meth
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.special import softmax
 from sklearn.metrics.pairwise import rbf_kernel
 
 from zslcore.numerics import by_blocks, centre_and_length, leave_one_out, nearest_others, spd_inverse
+from zslcore.parallel import thread_map
 from zslcore.recognition.prototypes import log_likelihood
 
 N_DIMENSIONS = 200
@@ -70,8 +72,9 @@ class Mixture:
         others = nearest_others(self.points, k).ravel() if k else np.zeros(0, int)
         graph = sparse.csr_array((np.ones(n * k), others, k * np.arange(n + 1)), (n, n))
         self.neighbours = ((graph + graph.T) / (2 * N_NEIGHBOURS)).astype(np.float32)
-        order = np.argsort(self.points[:, -1])  # folds follow the images' places, not their order
-        self.folds = [order[start::N_FOLDS] for start in range(min(N_FOLDS, n))]
+        # Folds follow the images' places, not their order. An eigenvector's sign is arbitrary, so the skew sets it.
+        along = self.points[:, -1] - self.points[:, -1].mean()
+        self.order = np.argsort(along * np.copysign(1, (along**3).sum()))
 
     def infer(self, alone: np.ndarray) -> np.ndarray:
         """Scores under the belief that suits the batch. `alone` is each image's scores before adapting."""
@@ -93,16 +96,23 @@ class Mixture:
 
     def scores(self, belief: str) -> np.ndarray:
         """Run EM under one of the `BELIEFS`, and return log scores (n, classes)."""
-        freedom, follow, occam, growth, verdict, balance, second_opinion = BELIEFS[belief]
+        if len(self.order) > KERNEL_IMAGES:
+            return self._run(BELIEFS[belief], self.order)
+        # In a small batch it matters which fold goes first, so average a run each way.
+        return np.mean(thread_map(partial(self._run, BELIEFS[belief]), [self.order, self.order[::-1]]), axis=0)
+
+    def _run(self, belief: Belief, order: np.ndarray) -> np.ndarray:
+        freedom, follow, occam, growth, verdict, balance, second_opinion = belief
+        folds = [order[start::N_FOLDS] for start in range(min(N_FOLDS, len(order)))]
         n, K = len(self.points), len(self.anchors)
         doubt = remaining_doubt(freedom * self.doubt + follow * self.points.var(axis=0), self.n_examples)
         shares, scores, bias = np.zeros((n, K), np.float32), np.zeros((n, K), np.float32), np.zeros(K, np.float32)
-        sizes = np.zeros((len(self.folds), K, 1), np.float32)
-        sums = np.zeros((len(self.folds), *self.anchors.shape), np.float32)
+        sizes = np.zeros((len(folds), K, 1), np.float32)
+        sums = np.zeros((len(folds), *self.anchors.shape), np.float32)
         for _ in range(N_STEPS):
             anchors = self._corrected_anchors(sizes.sum(axis=0), sums.sum(axis=0))
             agreement = NEIGHBOUR_PULL * self.neighbours @ shares
-            for f, rows in enumerate(self.folds):
+            for f, rows in enumerate(folds):
                 # Each fold is scored by means made from the others, so no image confirms itself.
                 sizes[f], sums[f] = 0, 0
                 size = sizes.sum(axis=0)
@@ -116,7 +126,7 @@ class Mixture:
             if balance:
                 bias = _even_out(scores, bias, strength=n / (n + 2 * K))
         if second_opinion:
-            for rows, votes in _left_out_votes(self.all_dimensions, shares, np.concatenate(self.folds)):
+            for rows, votes in _left_out_votes(self.all_dimensions, shares, np.concatenate(folds)):
                 scores[rows] += second_opinion * votes
         scores += bias + verdict * np.log(shares.sum(axis=0) + 3)
         return scores
