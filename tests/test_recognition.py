@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.datasets import make_blobs
@@ -187,10 +188,11 @@ def test_adapting_helps_on_a_full_batch_and_does_not_hurt_on_one_class(recogniti
 @pytest.mark.parametrize("n", [300, 4100])
 def test_the_mixture_does_not_depend_on_the_axes_that_an_eigensolver_returns(n):
     rng = np.random.default_rng(0)
-    anchors, doubt = rng.normal(size=(10, 8)), np.arange(1, 9) / 2
+    anchors, doubt = rng.normal(size=(10, 8)), np.array([0.1] * 5 + [1, 2, 3])
     points = (anchors + rng.normal(size=(10, 8)))[np.arange(n) % 10] + rng.normal(size=(n, 8))
-    one, mirrored = (Mixture(s * points, s * anchors, doubt, np.eye(10), np.zeros(10)).scores("even") for s in (1, -1))
-    np.testing.assert_allclose(one, mirrored, atol=0.01)
+    other_axes = block_diag(np.linalg.qr(rng.normal(size=(5, 5)))[0], -np.eye(3))
+    mixtures = (Mixture(points @ R, anchors @ R, doubt, np.eye(10), np.zeros(10)) for R in (np.eye(8), other_axes))
+    np.testing.assert_allclose(*(mixture.scores("even") for mixture in mixtures), atol=0.01)
 
 
 @pytest.mark.parametrize("sizes", [[25] * 24, np.geomspace(40, 2, 24).astype(int)], ids=["even", "skewed"])

@@ -183,7 +183,7 @@ def _sheet_rows(path: Path) -> list[tuple[int, list[str]]]:
             check_limit(path, (sheet.total_height + 1) * (sheet.total_width + 1), "cells")
             rows: list = sheet.to_python(skip_empty_area=False, preserve_errors=True)  # else #N/A reads as blank
     except (zipfile.BadZipFile, CalamineError) as error:
-        raise ValueError(f"{path} is not an xlsx workbook: {error}") from None
+        raise ValueError(f"{path} cannot be read as an xlsx workbook: {error}") from None
     return [(n, list(map(_cell_text, row))) for n, row in enumerate(rows, 1)]
 
 

@@ -44,6 +44,7 @@ class TaggingProtocol:
     ) -> None:  # fmt: skip
         self.data, self.seed, self.partitions, self.condition = data, seed, partitions, condition
         # The paper's methods have no notion of "not annotated", so for training it counts as absent.
+        # The copy joins the columns into one block, which the many folds slice much faster.
         self.Y, self.Y_test = data.labels[data.train].fillna(0).copy(), data.labels[~data.train]
         self.X, self.X_test = data.X[data.train], data.X[~data.train]
         self.counts = Cooccurrence.from_labels(self.Y) if counts is None else counts

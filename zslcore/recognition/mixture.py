@@ -63,8 +63,11 @@ class Mixture:
         self.all_dimensions = points
         # Keep the directions in which the means are in doubt or the batch varies.
         centred = points - points.mean(axis=0)
-        kept = np.linalg.eigh(np.diag(doubt) + centred.T @ centred / (n + 100))[1][:, -N_DIMENSIONS:]
-        self.doubt, turn = np.linalg.eigh(kept.T * doubt @ kept)
+        spread, kept = np.linalg.eigh(np.diag(doubt) + centred.T @ centred / (n + 100))
+        spread, kept = spread[-N_DIMENSIONS:], kept[:, -N_DIMENSIONS:]
+        # Among equally doubtful directions any axes would do, so let the batch's own break the tie.
+        turn = np.linalg.eigh(kept.T * doubt @ kept + 1e-3 * np.diag(spread))[1]
+        self.doubt = doubt @ (kept @ turn) ** 2
         points, self.anchors = ((a - anchors.mean(axis=0)) @ (kept @ turn) for a in (points, anchors))
         length = np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
         self.points = points * (length.mean() / length)
