@@ -151,7 +151,7 @@ def structured():
     arguments = base.decision_function(data.X[data.unseen]), base.transform(data.X[data.unseen]), 0.3, 0.001
     (votes, ours), (plain, peer) = timed(structured_prediction, *arguments), timed(plain_algorithm_1, *arguments)
     a, b = (100 * class_accuracy(data.y[data.unseen], base.classes_[v.argmax(axis=1)]) for v in (votes, plain))
-    report("structured_prediction", ours, peer, f"accuracy {a:.1f} against {b:.1f}")
+    report("structured_prediction", ours, peer, f"accuracy {a:.2f} against {b:.2f}")
 
 
 def costa_table():
