@@ -80,10 +80,10 @@ def top_directions(gram: np.ndarray, k: int, seed: int) -> np.ndarray:
     if k >= len(gram):
         return np.eye(len(gram), dtype=gram.dtype)
     basis = np.random.default_rng(seed).standard_normal((len(gram), k)).astype(gram.dtype)
-    for last in (False, False, False, True):
+    by_lu, by_qr = partial(linalg.lu, permute_l=True), partial(linalg.qr, mode="economic")
+    for factorise in (by_lu, by_lu, by_lu, by_qr):  # until the last step, the cheaper LU keeps the columns apart
         product = gram @ basis
-        with one_blas_thread():  # until the last step, the cheaper LU keeps the columns apart well enough
-            factorise = partial(linalg.qr, mode="economic") if last else partial(linalg.lu, permute_l=True)
+        with one_blas_thread():
             basis = factorise(product, check_finite=False)[0]
     return basis
 
