@@ -67,7 +67,7 @@ class Mixture:
         spread, kept = spread[-N_DIMENSIONS:], kept[:, -N_DIMENSIONS:]
         # Among equally doubtful directions any axes would do, so let the batch's own break the tie.
         axes = kept @ np.linalg.eigh(kept.T * doubt @ kept + 1e-3 * np.diag(spread))[1]
-        self.doubt = doubt @ axes ** 2
+        self.doubt = doubt @ axes**2
         points, self.anchors = ((a - anchors.mean(axis=0)) @ axes for a in (points, anchors))
         length = np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
         self.points = points * (length.mean() / length)
