@@ -9,6 +9,7 @@ dependencies:
   - ipywidgets=8.1
   - joblib=1.5
   - jupyterlab=4.6
+  - lazy-loader=0.6
   - liac-arff=2.5
   - matplotlib-base=3.11
   - nbconvert-core=7.17

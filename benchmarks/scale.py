@@ -20,8 +20,8 @@ import pandas as pd
 
 import zslcore
 from zslcore.datasets.catalogue import read
-from zslcore.datasets.new_labels import read_new_labels
-from zslcore.experiments.own_labels import counts_from
+from zslcore.own_data.estimate import counts_from
+from zslcore.readers.new_labels import read_new_labels
 
 SIZES = ("small", "tall", "wide", "images")
 # Images, features, labels.

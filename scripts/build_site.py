@@ -12,7 +12,7 @@ import nbformat
 import pdoc
 
 import zslcore
-from zslcore.course import to_html
+from zslcore.course.chapters import to_html
 
 ROOT, SITE = Path(__file__).parents[1], Path(sys.argv[1])
 MENU = {

@@ -12,7 +12,7 @@ import nbformat
 import papermill
 from nbclient import NotebookClient
 
-from zslcore.course import all_chapters, drop_widgets, find_chapter
+from zslcore.course.chapters import all_chapters, drop_widgets, find_chapter
 from zslcore.experiments.recorded import read_results
 from zslcore.experiments.rows import KEYS, pick
 

@@ -8,9 +8,9 @@ import papermill
 import pytest
 
 from zslcore.cli import main
-from zslcore.course import find_chapter
+from zslcore.course.chapters import find_chapter
+from zslcore.course.parameters import convert
 from zslcore.experiments.recorded import reproduce
-from zslcore.parameters import convert
 
 
 @pytest.mark.parametrize(
@@ -118,5 +118,5 @@ def test_reproduce_resumes_after_an_interruption(cache, tmp_path):
 
 
 def test_the_command_starts_without_numpy():
-    code = "import sys, zslcore.cli, zslcore.runner; sys.exit('numpy' in sys.modules)"
+    code = "import sys, zslcore.cli, zslcore.course.runner; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

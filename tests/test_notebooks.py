@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from zslcore.course import SOLUTION, all_chapters, find_chapter
+from zslcore.course.chapters import SOLUTION, all_chapters, find_chapter
 
 # Each spoils only the full-size scores, so the tiny examples pass and the stored results must catch it.
 SPOIL = """

@@ -11,9 +11,9 @@ from scipy.io import savemat
 
 from zslcore.datasets import limits
 from zslcore.datasets.catalogue import read
-from zslcore.datasets.new_labels import read_new_labels
-from zslcore.datasets.tables import read_attributes
-from zslcore.experiments.own_labels import counts_from
+from zslcore.own_data.estimate import counts_from
+from zslcore.readers.new_labels import read_new_labels
+from zslcore.readers.tables import read_attributes
 
 NAMES = [f"img{i}.png" for i in range(12)]
 CLEAN = pd.DataFrame(

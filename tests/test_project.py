@@ -16,16 +16,16 @@ import yaml
 from hatchling.build import build_wheel
 from packaging.requirements import Requirement
 
+from zslcore.course.studies import STUDIES
 from zslcore.experiments.recorded import recorded
 from zslcore.experiments.rows import pick
-from zslcore.experiments.studies import STUDIES
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
 # A module may import only from its own layer and those before it.
 LAYERS = [
-    "storage validation parallel numerics metrics", "svm", "datasets", "features", "tagging recognition",
-    "experiments", "parameters plots", "course report", "runner", "cli",
+    "storage validation parallel numerics metrics", "svm features tagging recognition", "datasets readers",
+    "experiments", "own_data course plots cli",
 ]  # fmt: skip
 
 

@@ -4,12 +4,12 @@ import pandas as pd
 import pytest
 
 from zslcore import ZeroShotTagger
+from zslcore.course.studies.classifier import OUR_CLASSIFIERS
 from zslcore.datasets.catalogue import read
 from zslcore.experiments.loading import load
 from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol
 from zslcore.experiments.recorded import recorded
 from zslcore.experiments.rows import KEYS, pick
-from zslcore.experiments.studies import OUR_CLASSIFIERS
 from zslcore.experiments.tagging import COSTA_VARIANTS, TaggingProtocol
 
 pytestmark = pytest.mark.real_data

@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
 def _run(arguments: argparse.Namespace) -> None:
     import yaml
 
-    from zslcore.runner import run
+    from zslcore.course.runner import run
 
     try:  # read as text, so that values are converted by their defaults' types as -p's are
         from_file = yaml.load(arguments.f.read_text("utf-8-sig"), yaml.BaseLoader) if arguments.f else {}
@@ -53,8 +53,8 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
+    from zslcore.course.studies import STUDIES
     from zslcore.experiments.recorded import reproduce
-    from zslcore.experiments.studies import STUDIES
     from zslcore.storage import bundled
 
     in_clone = bundled("pyproject.toml").exists()
@@ -70,7 +70,7 @@ def _fetch(arguments: argparse.Namespace) -> None:
 
 
 def _notebooks(arguments: argparse.Namespace) -> None:
-    from zslcore.course import copy_notebooks
+    from zslcore.course.chapters import copy_notebooks
 
     copy_notebooks(arguments.folder, solutions=not arguments.no_solutions)
     print(f"Open them with: jupyter lab {arguments.folder}")

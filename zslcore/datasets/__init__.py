@@ -1,0 +1,1 @@
+"""The published and built-in data sets, and their downloads."""

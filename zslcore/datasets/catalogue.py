@@ -6,12 +6,13 @@ from typing import Any
 
 from zslcore.datasets import benchmarks, downloads, published
 from zslcore.datasets.names import TASKS
-from zslcore.datasets.own import own_tasks, read_own
 from zslcore.datasets.scenes import scenes_folder
+from zslcore.readers.own import own_tasks, read_own
 from zslcore.validation import listed
 
 TAGGING_READERS = {
     "miniplaces": published.miniplaces_objects,
+    "ucmerced": published.ucmerced_tags,
     "sun09": published.sun09,
     "corel5k": published.corel5k,
     "hsun": benchmarks.hsun,
@@ -36,6 +37,10 @@ def read(dataset: str | Path, task: str, seed: int = 0, split: str | None = None
         return TAGGING_READERS[dataset](seed)
     if dataset == "miniplaces":
         return published.miniplaces_scenes(seed, split or "random")
+    if dataset == "ucmerced":
+        return published.ucmerced_scenes(seed, split or "random")
+    if dataset == "cub_photos":
+        return published.cub_photos(seed, split or "standard")
     if dataset in benchmarks.XLSA17:
         return benchmarks.xlsa17(dataset, seed, split or "standard")
     return published.cub(seed, split or "standard", word_vectors=dataset == "cub_word2vec")

@@ -22,6 +22,8 @@ class Dataset:
     X: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     ids: list[str] = field(default_factory=list)
     features: str = "given"
+    text: pd.DataFrame | None = None  # from an image-text model: a row per label or class, in the space of X
+    source: str | Path | None = None  # what `load` was given, so that other splits can be read
     encoder: Any = None  # what turned the images into X
     notes: list[str] = field(default_factory=list)  # how the files were read
     folder: Path | None = None  # for data in the layout of a user's own

@@ -7,13 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from zslcore.datasets.arrays import read_mulan
 from zslcore.datasets.dataset import RecognitionData, TaggingData, indicator_table, random_half, training_rows
 from zslcore.datasets.downloads import fetch_files, fetch_miniplaces
-from zslcore.datasets.new_labels import read_captions
+from zslcore.readers.arrays import read_mulan
+from zslcore.readers.new_labels import read_captions
+from zslcore.storage import data_home
 
 LABEL_IMAGES = 50  # rarer labels are dropped
 SCENE_IMAGES = 20
+# UC Merced's folders run words together, which an image-text model would misread.
+UCMERCED_SCENES = {
+    name.replace(" ", ""): name
+    for name in (
+        "baseball diamond", "dense residential", "golf course", "medium residential", "mobile home park",
+        "parking lot", "sparse residential", "storage tanks", "tennis court",
+    )
+}  # fmt: skip
 
 
 def _miniplaces() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
@@ -40,7 +49,12 @@ def miniplaces_objects(seed: int) -> TaggingData:
 
 def miniplaces_scenes(seed: int, split: str) -> RecognitionData:
     """The 33 common scenes. A third of each one's images gives its attributes and is then set aside."""
-    images, scenes, labels = _miniplaces()
+    return _scenes("miniplaces", *_miniplaces(), seed, split)
+
+
+def _scenes(
+    name: str, images: np.ndarray, scenes: np.ndarray, labels: pd.DataFrame, seed: int, split: str
+) -> RecognitionData:
     by_scene = pd.Series(scenes).sample(frac=1, random_state=0)
     size = by_scene.groupby(by_scene).transform("size").sort_index()
     describing = by_scene.groupby(by_scene).cumcount().sort_index() < size // 3
@@ -48,9 +62,30 @@ def miniplaces_scenes(seed: int, split: str) -> RecognitionData:
     attributes = labels[common & describing].groupby(scenes[common & describing]).mean()
     kept = (common & ~describing).to_numpy()
     return RecognitionData(
-        name="miniplaces", images=list(images[kept]), y=scenes[kept], attributes=attributes,
+        name=name, images=list(images[kept]), y=scenes[kept], attributes=attributes,
         train=training_rows(scenes[kept], split, seed), split=split,
     )  # fmt: skip
+
+
+def _ucmerced() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+    """Every photograph with its scene and its tags. The folders called train and test mean nothing here."""
+    folder = data_home() / "ucmerced"
+    tags = pd.read_csv(folder / "multilabels/LandUse_Multilabeled.txt", sep="\t", index_col=0).astype(np.int8)
+    file_of = {file.stem: file for file in folder.glob("data/*/*/*.jpg")}
+    images = np.array([file_of[name] for name in tags.index])
+    scenes = np.array([UCMERCED_SCENES.get(image.parent.name, image.parent.name) for image in images], object)
+    return images, scenes, tags.rename_axis(None).reset_index(drop=True)
+
+
+def ucmerced_tags(seed: int) -> TaggingData:
+    """2,100 aerial photographs with 17 tags, in seeded halves."""
+    images, _, labels = _ucmerced()
+    return TaggingData(name="ucmerced", images=list(images), labels=labels, train=random_half(len(images), seed))
+
+
+def ucmerced_scenes(seed: int, split: str) -> RecognitionData:
+    """The 21 scenes, described as MiniPlaces' are."""
+    return _scenes("ucmerced", *_ucmerced(), seed, split)
 
 
 def sun09(seed: int) -> TaggingData:
@@ -83,16 +118,28 @@ def cub_unseen(split: str) -> list[str]:
     return (fetch_files(f"cub/{split}_split") / "testclasses.txt").read_text("utf-8").split()
 
 
+def _cub_attributes() -> pd.DataFrame:
+    folder = fetch_files("cub/CUB_200_2011")
+    classes, names = ((folder / file).read_text("utf-8").split()[1::2] for file in ("classes.txt", "attributes.txt"))
+    return pd.DataFrame(np.loadtxt(folder / "attributes/class_attribute_labels_continuous.txt"), classes, names)
+
+
+def cub_photos(seed: int, split: str) -> RecognitionData:
+    """The 6,033 photographs of CUB-200's 2010 edition, with CUB's attributes and splits."""
+    images = sorted((data_home() / "cub_photos").glob("images/*/*.jpg"), key=Path.as_posix)
+    y = np.array([image.parent.name for image in images], object)
+    train = training_rows(y, split, seed, {name: cub_unseen(name) for name in ("standard", "proposed")})
+    return RecognitionData(
+        name="cub_photos", images=images, y=y, attributes=_cub_attributes(), train=train, split=split
+    )
+
+
 def cub(seed: int, split: str, word_vectors: bool = False) -> RecognitionData:
     """CUB-200-2011 as VGG fc7 vectors, described by 312 attributes or by word vectors."""
-    folder = fetch_files("cub")
-    classes = (folder / "CUB_200_2011/classes.txt").read_text("utf-8").split()[1::2]
+    folder, attributes = fetch_files("cub"), _cub_attributes()
+    classes = attributes.index.tolist()
     if word_vectors:
         attributes = pd.DataFrame(np.loadtxt(folder / "word2vec/Codes_Wiki_W2V_500_10.txt"), classes)
-    else:
-        names = (folder / "CUB_200_2011/attributes.txt").read_text("utf-8").split()[1::2]
-        values = np.loadtxt(folder / "CUB_200_2011/attributes/class_attribute_labels_continuous.txt")
-        attributes = pd.DataFrame(values, classes, names)
     per_class = [loadmat(folder / f"vgg/{name}.mat")["fc7"] for name in classes]
     y = np.repeat(np.array(classes, object), [len(rows) for rows in per_class])
     train = training_rows(y, split, seed, {name: cub_unseen(name) for name in ("standard", "proposed")})

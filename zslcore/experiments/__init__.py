@@ -1,0 +1,1 @@
+"""Measuring: load a data set, evaluate methods on it, and read recorded results."""

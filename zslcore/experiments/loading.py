@@ -9,10 +9,10 @@ import numpy as np
 
 from zslcore.datasets.catalogue import read
 from zslcore.datasets.dataset import Dataset
-from zslcore.datasets.new_labels import read_captions
 from zslcore.datasets.published import captions
-from zslcore.features.cache import cached_transform, fit_once, make_encoder
+from zslcore.features.cache import cached_text, cached_transform, fit_once, make_encoder
 from zslcore.features.images import listing_broken
+from zslcore.readers.new_labels import read_captions
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 
 
@@ -24,12 +24,14 @@ def load(
 
     A data set that comes as ready features keeps them, whatever `features` says.
     """
-    data = read(dataset, task, seed, split)
+    data = replace(read(dataset, task, seed, split), source=dataset)
     if not data.images:
         return data
     with listing_broken(data.images):
         encoder = encoder_for(data, features, seed, new_vocabulary)
-    return replace(data, X=cached_transform(encoder, data.images), features=features, encoder=encoder)
+    names = data.labels.columns if task == "tagging" else data.attributes.index
+    text = cached_text(encoder, names) if hasattr(encoder, "transform_text") and len(names) else None
+    return replace(data, X=cached_transform(encoder, data.images), text=text, features=features, encoder=encoder)
 
 
 def encoder_for(data: Dataset, features: str, seed: int = 0, new_vocabulary: bool = False) -> Any:

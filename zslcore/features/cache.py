@@ -7,15 +7,17 @@ vector files are never changed, so runs can share the cache and a killed run res
 import hashlib
 import uuid
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from tqdm.auto import tqdm
 
 from zslcore.features.deep import DeepFeatures
 from zslcore.features.fisher import FisherVectors
+from zslcore.features.image_text import ImageTextFeatures
 from zslcore.features.images import file_bytes, listing_broken
 from zslcore.storage import atomic, data_home
 
@@ -25,11 +27,15 @@ SHARD_IMAGES = 256
 SHARD_BYTES = 200_000_000
 
 
-def make_encoder(features: str, seed: int = 0) -> FisherVectors | DeepFeatures:
-    """The encoder that `features` names: `fisher`, `deep` or a timm model."""
-    if features == "fisher":
-        return FisherVectors(random_state=seed)
-    return DeepFeatures() if features == "deep" else DeepFeatures(features)
+def make_encoder(features: str, seed: int = 0) -> FisherVectors | DeepFeatures | ImageTextFeatures:
+    """The encoder that `features` names: `fisher`, `deep`, `siglip`, a timm model or an image-text model.
+
+    An image-text model is named as on huggingface.co, "publisher/model". timm's names there start with "hf-hub:".
+    """
+    named = {"fisher": FisherVectors(random_state=seed), "deep": DeepFeatures(), "siglip": ImageTextFeatures()}
+    if features in named:
+        return named[features]
+    return ImageTextFeatures(features) if "/" in features and "hf-hub:" not in features else DeepFeatures(features)
 
 
 def fit_once(encoder: Any, images: Sequence[Path], owner: str, renew: bool = False) -> Any:
@@ -63,6 +69,18 @@ def cached_transform(encoder: Any, images: Sequence[Path], verbose: bool = True)
                 vectors.update(zip(shard, encoded, strict=True))
                 bar.update(len(shard))
     return np.array([vectors[key] for key in keys])
+
+
+def cached_text(encoder: ImageTextFeatures, names: Iterable) -> pd.DataFrame:
+    """`encoder.transform_text(names)`, so that names met before need no model to be loaded."""
+    names, folder = list(names), data_home() / "features" / _digest(_settings(encoder), "names")
+    keys = [_key(str(name).encode()) for name in names]
+    vectors = dict(_stored(folder, set(keys)))
+    if missing := {key: name for key, name in zip(keys, names, strict=True) if key not in vectors}:
+        encoded = encoder.transform_text(missing.values()).to_numpy()
+        _save(folder / f"{uuid.uuid4().hex}.npz", keys=np.array(list(missing)), vectors=encoded)
+        vectors.update(zip(missing, encoded, strict=True))
+    return pd.DataFrame(np.array([vectors[key] for key in keys]), names)
 
 
 def _stored(folder: Path, wanted: set[str]) -> Iterator[tuple[str, np.ndarray]]:

@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from zslcore.course import Chapter, all_chapters, find_chapter, to_html
+from zslcore.course.chapters import Chapter, all_chapters, find_chapter, to_html
+from zslcore.course.parameters import check, convert, suggestion
 from zslcore.datasets.names import TASKS, WITH_IMAGES
-from zslcore.parameters import check, convert, suggestion
 from zslcore.storage import atomic
 
 NEEDS = {"tagging": "many labels an image", "recognition": "class attributes", "images": "images"}
@@ -66,8 +66,8 @@ def _offers(dataset: str) -> set[str]:
     if dataset in TASKS:
         tasks, has_images = TASKS[dataset], dataset in WITH_IMAGES
     else:
-        from zslcore.datasets.layout import find_layout
-        from zslcore.datasets.own import own_tasks
+        from zslcore.readers.layout import find_layout
+        from zslcore.readers.own import own_tasks
 
         tasks, has_images = own_tasks(Path(dataset)), find_layout(Path(dataset)).features is None
     return {*tasks, "any", *["images"] * has_images}

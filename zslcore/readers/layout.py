@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from zslcore.datasets.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, visible_files, with_suffix
+from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, visible_files, with_suffix
 from zslcore.validation import listed
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-from zslcore.datasets.limits import check_limit
+from zslcore.readers.limits import check_limit
 from zslcore.validation import listed
 
 # Thousands are certain only when another mark follows them, as in 1,500.5 or 1.500,5.

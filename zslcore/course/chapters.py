@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zslcore.parameters import assignments, suggestion
+from zslcore.course.parameters import assignments, suggestion
 from zslcore.storage import atomic, bundled
 
 SOLUTION = re.compile(r"\s*<details>\s*<summary>Solution</summary>.*?</details>", re.DOTALL)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from zslcore.datasets.limits import check_limit
+from zslcore.readers.limits import check_limit
 
 # HEIC is listed so that such files are refused by name, not passed over.
 IMAGE_SUFFIXES = (

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import yaml
 
-from zslcore.datasets.files import IMAGE_SUFFIXES, locate, with_suffix
-from zslcore.datasets.tables import read_text
+from zslcore.readers.files import IMAGE_SUFFIXES, locate, with_suffix
+from zslcore.readers.tables import read_text
 
 Tags = dict[Path, set[str]]
 

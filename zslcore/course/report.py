@@ -10,10 +10,10 @@ import pandas as pd
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
+from zslcore.course.parameters import check_notebook
 from zslcore.experiments.recorded import read_results
 from zslcore.experiments.rows import KEYS, pick
 from zslcore.parallel import connect
-from zslcore.parameters import check_notebook
 from zslcore.storage import atomic, bundled, spreadsheet_text
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslcore.datasets.arrays import read_arff, read_arrays, read_mulan
-from zslcore.datasets.files import TABLE_SUFFIXES
-from zslcore.datasets.label_tables import IMAGE_HEADER
-from zslcore.datasets.limits import check_limit
-from zslcore.datasets.tables import is_number, key, read_table
+from zslcore.readers.arrays import read_arff, read_arrays, read_mulan
+from zslcore.readers.files import TABLE_SUFFIXES
+from zslcore.readers.label_tables import IMAGE_HEADER
+from zslcore.readers.limits import check_limit
+from zslcore.readers.tables import is_number, key, read_table
 from zslcore.validation import check_matrix, listed
 
 NAMES = {

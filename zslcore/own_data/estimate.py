@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from zslcore.datasets.dataset import TaggingData
-from zslcore.datasets.new_labels import Captions, NewLabels, PartialCounts, TypedLines
 from zslcore.experiments.rows import pick, result_rows
 from zslcore.experiments.tagging import DescribedProtocol, TaggingProtocol
+from zslcore.readers.new_labels import Captions, NewLabels, PartialCounts, TypedLines
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
-from zslcore.tagging.descriptions import parse_description
 from zslcore.tagging.imputation import complete_counts
 from zslcore.tagging.tagger import ZeroShotTagger
+from zslcore.tagging.typed_lines import parse_description
 
 
 def counts_from(source: NewLabels, Y: pd.DataFrame) -> Cooccurrence:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from zslcore.datasets.annotations import read_json
-from zslcore.datasets.files import TABLE_SUFFIXES
-from zslcore.datasets.label_tables import image_column
-from zslcore.datasets.tables import Table, is_number, key, read_table, read_text
+from zslcore.readers.annotations import read_json
+from zslcore.readers.files import TABLE_SUFFIXES
+from zslcore.readers.label_tables import image_column
+from zslcore.readers.tables import Table, is_number, key, read_table, read_text
 from zslcore.validation import listed
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from zslcore.datasets.files import IMAGE_SUFFIXES
-from zslcore.datasets.limits import check_limit
-from zslcore.datasets.tables import TAG_HEADER, Table, is_number, key, number, one_spelling
+from zslcore.readers.files import IMAGE_SUFFIXES
+from zslcore.readers.limits import check_limit
+from zslcore.readers.tables import TAG_HEADER, Table, is_number, key, number, one_spelling
 from zslcore.validation import listed
 
 IMAGE_HEADER = re.compile(r"(image|img|file|photo|picture)s? ?(name|path|id|file)?|path|name|id")

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from zslcore.datasets.limits import check_limit
+from zslcore.readers.limits import check_limit
 from zslcore.validation import listed
 
 

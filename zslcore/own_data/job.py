@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from zslcore.datasets.dataset import Dataset, RecognitionData, TaggingData
-from zslcore.datasets.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, visible_files, with_suffix
-from zslcore.datasets.layout import find_layout
-from zslcore.datasets.new_labels import NewLabels, read_new_labels
-from zslcore.datasets.ready_features import read_features
-from zslcore.datasets.tables import key, read_attributes
-from zslcore.experiments.own_labels import counts_from, estimate_tagging
 from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol
 from zslcore.experiments.rows import pick
 from zslcore.features.cache import cached_transform
+from zslcore.own_data.estimate import counts_from, estimate_tagging
+from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, visible_files, with_suffix
+from zslcore.readers.layout import find_layout
+from zslcore.readers.new_labels import NewLabels, read_new_labels
+from zslcore.readers.ready_features import read_features
+from zslcore.readers.tables import key, read_attributes
 from zslcore.recognition.classifier import ZeroShotClassifier
 from zslcore.tagging.tagger import ZeroShotTagger
 from zslcore.validation import listed

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslcore.datasets.annotations import read_coco, read_voc, read_yolo
 from zslcore.datasets.dataset import RecognitionData, TaggingData, indicator_table, training_rows
-from zslcore.datasets.files import locate
-from zslcore.datasets.label_tables import read_classes, read_labels
-from zslcore.datasets.layout import Layout, find_layout
-from zslcore.datasets.limits import check_limit
-from zslcore.datasets.ready_features import ReadyFeatures, read_features, stored_attributes, stored_labels
-from zslcore.datasets.tables import key, one_spelling, read_attributes, read_table
+from zslcore.readers.annotations import read_coco, read_voc, read_yolo
+from zslcore.readers.files import locate
+from zslcore.readers.label_tables import read_classes, read_labels
+from zslcore.readers.layout import Layout, find_layout
+from zslcore.readers.limits import check_limit
+from zslcore.readers.ready_features import ReadyFeatures, read_features, stored_attributes, stored_labels
+from zslcore.readers.tables import key, one_spelling, read_attributes, read_table
 from zslcore.validation import listed
 
 

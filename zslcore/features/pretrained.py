@@ -1,0 +1,118 @@
+"""Run a pretrained PyTorch network over images, as fast as this machine allows."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from zslcore.features.images import ImageLike, check_images, map_images, read_image
+
+# A GPU takes one batch at a time: on Apple's, two threads at once can abort the process.
+_GPU_TURN = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Network:
+    """A function from normalised square images to vectors, with what it expects of its input."""
+
+    forward: Callable
+    size: int
+    mean: Sequence[float]
+    std: Sequence[float]
+
+    def __call__(self, images: Sequence[ImageLike]) -> np.ndarray:
+        torch = deep_extra("torch")
+        device, dtype = hardware()
+
+        # A large JPEG is decoded at a reduced size, which is many times faster.
+        opened = (read_image(image, max_side=3 * self.size).convert("RGB") for image in images)
+        squares = np.array([image.resize((self.size, self.size), Image.Resampling.BICUBIC) for image in opened])
+        pixels = (squares / np.float32(255) - np.float32(self.mean)) / np.float32(self.std)  # type: ignore[arg-type]
+
+        with nullcontext() if device == "cpu" else _GPU_TURN, torch.inference_mode():
+            batch = torch.from_numpy(pixels).permute(0, 3, 1, 2).to(device, dtype)
+            return self.forward(batch).float().cpu().numpy()
+
+
+class PretrainedEncoder(TransformerMixin, BaseEstimator):
+    """An encoder that needs no fitting. A subclass gives `_network`."""
+
+    algorithm_version = 1
+    n_jobs: int
+    verbose: bool
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, images: Any = None, y: Any = None) -> Self:
+        """Do nothing: the network is already trained.
+
+        Parameters
+        ----------
+        images, y : ignored
+        """
+        return self
+
+    def transform(self, images: Iterable[ImageLike]) -> np.ndarray:
+        """Turn each image into a vector.
+
+        Parameters
+        ----------
+        images : list of paths, file contents or arrays
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_features), float32
+        """
+        images = check_images(images)
+        self._network()  # load it once, before the threads all ask for it
+        with _one_core_a_batch() if len(images) > 1 and self.n_jobs != 1 else nullcontext():
+            return np.array(map_images(self._encode, images, self.n_jobs, self.verbose))
+
+    def _encode(self, images: list[ImageLike]) -> np.ndarray:
+        return self._network()(images)
+
+    def _network(self) -> Network:
+        raise NotImplementedError
+
+
+def deep_extra(module: str) -> Any:
+    """Import a library of the `deep` extra, or say how to get it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ImportError('Pretrained features need the deep extra: pip install ".[deep]" in a clone.') from None
+
+
+def hardware() -> tuple[str, Any]:
+    """The device and the number type to compute in.
+
+    bfloat16 is over twice as fast on a processor with instructions for it, and far slower on any other.
+    """
+    torch = deep_extra("torch")
+    if torch.cuda.is_available():
+        return "cuda", torch.float32
+    if torch.backends.mps.is_available():
+        return "mps", torch.float32
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL")  # PyTorch's switch for using fewer instructions
+    allowed = any(name in limit.upper() for name in ("ALL", "DEFAULT", "BF16", "FP16", "AMX", "AVX10"))
+    return "cpu", torch.bfloat16 if allowed and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+@contextmanager
+def _one_core_a_batch() -> Iterator[None]:
+    """Each thread decodes and encodes its own batch, so no core waits for the decoder or for another core."""
+    torch = deep_extra("torch")
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,1 @@
+"""The job behind notebook 07: estimate, fit, review, save and predict."""
