@@ -22,9 +22,10 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from zslcore import BLZSL, FisherVectors, LinearSVMs, structured_prediction
+from zslcore.course.lineups import COSTA_VARIANTS
 from zslcore.datasets.catalogue import read
 from zslcore.experiments.loading import load
-from zslcore.experiments.tagging import COSTA_VARIANTS, TaggingProtocol
+from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.metrics import average_precision, class_accuracy
 from zslcore.numerics import unit_rows
 from zslcore.svm import tuned_svms

@@ -4,13 +4,14 @@ import pandas as pd
 import pytest
 
 from zslcore import ZeroShotTagger
+from zslcore.course.lineups import COSTA_VARIANTS, fit_family
 from zslcore.course.studies.classifier import OUR_CLASSIFIERS
 from zslcore.datasets.catalogue import read
 from zslcore.experiments.loading import load
 from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol
 from zslcore.experiments.recorded import recorded
 from zslcore.experiments.rows import KEYS, pick
-from zslcore.experiments.tagging import COSTA_VARIANTS, TaggingProtocol
+from zslcore.experiments.tagging import TaggingProtocol
 
 pytestmark = pytest.mark.real_data
 
@@ -47,7 +48,7 @@ def test_ready_features(real, name):
 def test_cub(real):
     real("cub")
     protocol = RecognitionProtocol(load("cub", "recognition"))
-    models = protocol.fit_family("BL-ZSL") | {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()}
+    models = fit_family(protocol, "BL-ZSL") | {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()}
     accuracy = assert_recorded(pick(protocol.evaluate(models), metric=ACCURACY), ["sp_zsr", "classifier"], 1.5)
     assert accuracy["BL-ZSL"] >= 39.58 and accuracy["BL-ZSL + SP-ZSR"] >= 60 and accuracy["ZeroShotClassifier"] >= 74
 

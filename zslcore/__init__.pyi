@@ -1,10 +1,14 @@
 from . import plots as plots
+from .course.lineups import BASE_LEARNERS as BASE_LEARNERS
+from .course.lineups import COSTA_VARIANTS as COSTA_VARIANTS
 from .course.report import Report as Report
 from .datasets.catalogue import tasks_of as tasks_of
+from .experiments.evaluation import evaluate as evaluate
 from .experiments.loading import caption_counts as caption_counts
 from .experiments.loading import load as load
 from .experiments.recognition import RecognitionProtocol as RecognitionProtocol
 from .experiments.recorded import recorded as recorded
+from .experiments.rows import means as means
 from .experiments.rows import pick as pick
 from .experiments.rows import table as table
 from .experiments.tagging import TaggingProtocol as TaggingProtocol

@@ -23,6 +23,11 @@ def by_blocks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray, rows:
     return result
 
 
+def subsample(n: int, size: int, seed: int) -> np.ndarray:
+    """A seeded choice of at most `size` of the numbers below n, in increasing order."""
+    return np.sort(np.random.default_rng(seed).permutation(n)[:size])
+
+
 def unit_rows(X: np.ndarray) -> np.ndarray:
     """Scale each row to length 1, in single precision. Zero rows stay zero."""
     length = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=float))[:, None]

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import cache, partial
 from typing import Any, Self
 
@@ -80,6 +81,18 @@ class LinearSVMs(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Tags (n, labels) of 0 and 1."""
         return (self.decision_function(X) > 0).astype(int)
+
+    def select(self, kept: np.ndarray) -> Self:
+        """The same fitted SVMs, for some of the labels only.
+
+        Parameters
+        ----------
+        kept : ndarray of bool, of shape (n_labels,)
+        """
+        some = copy(self)
+        some.classes_, some.coef_, some.intercept_ = self.classes_[kept], self.coef_[kept], self.intercept_[kept]
+        some.cv_scores_ = self.cv_scores_[:, kept]
+        return some
 
     def _cross_validate(self, X: np.ndarray, signs: np.ndarray, margins: np.ndarray, Cs: list) -> np.ndarray:
         scores = np.zeros((len(Cs), signs.shape[1]))

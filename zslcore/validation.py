@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 
 def listed(names: Iterable, most: int = 10) -> str:
@@ -55,13 +55,19 @@ def check_matrix(values: Any, name: str = "X", n_rows: int | None = None) -> np.
     return matrix
 
 
+def check_training(estimator: Any, X: Any, n_rows: int | None = None) -> np.ndarray:
+    """Check the images given to `fit`, and note `n_features_in_` and any `feature_names_in_` on the estimator."""
+    matrix = check_matrix(X, n_rows=n_rows)
+    validate_data(estimator, X if hasattr(X, "columns") else matrix, skip_check_array=True)
+    return matrix
+
+
 def check_batch(estimator: Any, X: Any) -> np.ndarray:
-    """Check images to be scored against the features that the estimator was fitted on."""
+    """Check images to be scored against the number and the names of the features that were fitted on."""
     check_is_fitted(estimator)
-    X = check_matrix(X)
-    if X.shape[1] != estimator.n_features_in_:
-        raise ValueError(f"X has {X.shape[1]} features, but the fit had {estimator.n_features_in_}.")
-    return X
+    matrix = check_matrix(X)
+    validate_data(estimator, X if hasattr(X, "columns") else matrix, skip_check_array=True, reset=False)
+    return matrix
 
 
 def check_labels(Y: Any, allow_nan: bool = False) -> pd.DataFrame:

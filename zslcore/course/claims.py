@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from zslcore.experiments.recognition import BASE_LEARNERS
+from zslcore.course.lineups import BASE_LEARNERS
 from zslcore.experiments.recorded import recorded
 from zslcore.experiments.rows import pick
 

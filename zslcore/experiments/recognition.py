@@ -2,45 +2,51 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import precision_recall_curve
+from sklearn.metrics import precision_recall_curve, precision_recall_fscore_support
 
 from zslcore.datasets.dataset import RecognitionData, random_half
+from zslcore.experiments.contract import check_methods, columns_for, configured, fit_with, is_transductive
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, class_accuracy, harmonic_mean
 from zslcore.parallel import parallel_map
-from zslcore.recognition.blzsl import BLZSL
-from zslcore.recognition.dap import DAP
-from zslcore.recognition.eszsl import ESZSL
-from zslcore.recognition.jlse import JLSE
-from zslcore.recognition.propagation import NeighborhoodPropagation
-from zslcore.recognition.spzsr import SPZSR
-from zslcore.recognition.sse import SSE
 from zslcore.svm import tuned_svms
 
-BASE_LEARNERS = {"DAP": DAP, "ESZSL": ESZSL, "SSE": SSE, "JLSE": JLSE, "BL-ZSL": BLZSL}
-ADAPTERS = {"SP-ZSR": SPZSR(), "SP-ZSR (simplified)": SPZSR(simplified=True), "LNP": NeighborhoodPropagation()}
 ACCURACY = "accuracy over classes"
 RECALL_LEVELS = np.linspace(0.1, 1, 10)
+NEEDS_SEEN_CLASSES = (
+    "In the generalised setting a method must name seen classes too: "
+    "list them in its classes_, or wrap it in CalibratedStacking."
+)
 
 
 class RecognitionProtocol:
-    """Fits methods on one data set's seen classes, and scores them on its unseen ones."""
+    """Fits methods on one data set's seen classes, and scores them on its unseen ones.
 
-    def __init__(self, data: RecognitionData, seed: int = 0) -> None:
-        self.data, self.seed = data, seed
+    Parameters
+    ----------
+    data : data set
+        What `load` returns for recognition.
+    seed : int, default 0
+        The methods' `random_state`, and the seed of every draw.
+    names_only : bool, default False
+        Withhold the attributes, so that `data.text` is the only description of a class.
+    """
+
+    def __init__(self, data: RecognitionData, seed: int = 0, names_only: bool = False) -> None:
+        self.data, self.seed, self.names_only = data, seed, names_only
         self.y, self.y_test = data.y[data.train], data.y[data.unseen]
-        self.attributes = data.attributes[data.attributes.index.isin(data.y)]
-        self._fit_seconds: dict[int, float] = {}
+
+        # A class with no image at all can be neither learnt nor tested.
+        described = data.attributes[data.attributes.index.isin(data.y)]
+        self.attributes = None if names_only or described.columns.empty else described
+        self.text = None if data.text is None else data.text.loc[described.index]
 
     @property
     def X(self) -> np.ndarray:
@@ -52,42 +58,103 @@ class RecognitionProtocol:
         """The images of the unseen classes."""
         return self.data.X[self.data.unseen]
 
-    def fit(self, method: Any) -> Any:
-        """Fit a copy of the method on the seen classes."""
-        start = time.perf_counter()
-        model = clone(method).set_params(random_state=self.seed).fit(self.X, self.y, self.attributes)
-        self._fit_seconds[id(model)] = time.perf_counter() - start
-        return model
+    def fit(self, method: Any, **settings: Any) -> Any:
+        """Fit a copy of a method on the seen classes.
 
-    def fit_family(self, base: str, adapters: Iterable[str] = ("SP-ZSR",)) -> dict[str, Any]:
-        """One of the `BASE_LEARNERS`, alone and under each of these `ADAPTERS`, by name."""
-        learner = self.fit(BASE_LEARNERS[base]())
-        adapted = {f"{base} + {a}": clone(ADAPTERS[a]).set_params(base=FrozenEstimator(learner)) for a in adapters}
-        return {base: learner} | {name: self.fit(method) for name, method in adapted.items()}
-
-    def evaluate(self, models: Mapping[str, Any], trials: int = 1, condition: str = "") -> pd.DataFrame:
-        """Accuracy, precision and retrieval mAP, with per-class rows for the first trial.
-
-        A trial reseeds SP-ZSR's runs; the other methods predict without chance, so they run once.
-        `seconds` is the fit, less any reused base learner's, and one prediction.
+        Parameters
+        ----------
+        method : estimator
+        **settings
+            Set on the copy where it has them, as `random_state` is.
         """
-        results = []
+        method = configured(method, **{"random_state": self.seed} | settings)
+        return fit_with(method, self.X, self.y, self.attributes, text=self.text)
+
+    def evaluate(self, methods: Mapping[str, Any], trials: int = 1, condition: str = "") -> pd.DataFrame:
+        """Fit and score each method.
+
+        Parameters
+        ----------
+        methods : dict of str to estimator
+        trials : int, default 1
+            How often, each time with the next seed. A `FrozenEstimator` inside a method is not fitted again.
+        condition : str, default ""
+            What the results call this variant.
+        """
+        check_methods(methods)
+        results: list[pd.DataFrame] = []
+        for name, method in methods.items():
+            trial = partial(self._trial, name, method, condition)
+            seeds = range(self.seed, self.seed + trials)
+            results += with_progress(parallel_map(trial, seeds, n_jobs=None), name, trials)
+        return pd.concat(results, ignore_index=True)
+
+    def _trial(self, name: str, method: Any, condition: str, seed: int) -> pd.DataFrame:
+        start = time.perf_counter()
+        rows = self.score({name: self.fit(method, random_state=seed)}, condition)
+        return rows.assign(seed=seed, seconds=np.where(rows["item"] == "", round(time.perf_counter() - start, 3), 0))
+
+    def score(self, models: Mapping[str, Any], condition: str = "") -> pd.DataFrame:
+        """Accuracy, precision and retrieval mAP among the unseen classes, with rows for each class.
+
+        Parameters
+        ----------
+        models : dict of str to fitted estimator
+        condition : str, default ""
+            What the results call this variant.
+        """
+        classes, results = np.unique(self.y_test), []
         for name, model in models.items():
-            seeds = range(self.seed, self.seed + (trials if isinstance(model, SPZSR) else 1))
-            copies = [copy(model).set_params(random_state=seed) for seed in seeds]
-            scored = with_progress(_timed_scores(copies, self.X_test), name, len(copies))
-            for seed, (scores, seconds) in zip(seeds, scored, strict=True):
-                summary, by_class = _measure(self.y_test, model.classes_, scores)
-                seconds += self._fit_seconds.get(id(model), 0)
-                records = [{"metric": metric, "value": value, "seconds": seconds} for metric, value in summary.items()]
-                results.append(
-                    self.rows(records + by_class * (seed == self.seed), method=name, seed=seed, condition=condition)
-                )
+            scores = columns_for(model, model.decision_function(self.X_test), classes)
+            records = _measure(self.y_test, classes, scores)
+            results.append(self.rows(records, **_about(name, model), condition=condition or "names" * self.names_only))
         return pd.concat(results, ignore_index=True)
 
     def rows(self, records: Iterable[dict], **common: object) -> pd.DataFrame:
-        """Results rows for this data set and split."""
+        """Results rows for this data set and split.
+
+        Parameters
+        ----------
+        records : list of dict
+            Each has a `value`, as a fraction, and any other columns.
+        **common
+            The columns that all of them share.
+        """
         return result_rows(self.data, records, **{"split": self.data.split, "seed": self.seed, **common})
+
+    def generalized(self, methods: Mapping[str, Any]) -> pd.DataFrame:
+        """Seen classes join the batch: the data set's own test images of them, or else a seeded fifth.
+
+        Parameters
+        ----------
+        methods : dict of str to estimator
+            Each must name seen classes too. A method's own `generalized` is switched on.
+        """
+        check_methods(methods)
+        smaller = self.with_seen_test_images()
+        tested, classes = ~smaller.data.train, np.unique(self.data.y)
+        truth, is_unseen = self.data.y[tested], self.data.unseen[tested]
+
+        records = []
+        for name, method in methods.items():
+            model = smaller.fit(method, generalized=True)
+            scores = columns_for(model, model.decision_function(self.data.X[tested]), classes, NEEDS_SEEN_CLASSES)
+            predicted = classes[scores.argmax(axis=1)]
+            seen, unseen = (class_accuracy(truth[rows], predicted[rows]) for rows in (~is_unseen, is_unseen))
+            values = {"seen": seen, "unseen": unseen, "harmonic mean": harmonic_mean(seen, unseen)}
+            records += [_about(name, model) | {"metric": metric, "value": value} for metric, value in values.items()]
+        return self.rows(records, condition="generalized" + ", names" * self.names_only)
+
+    def with_seen_test_images(self) -> "RecognitionProtocol":
+        """The protocol of the generalised setting, in which some images of each seen class are not trained on."""
+        train = self.data.train
+        if (train | self.data.unseen).all():
+            shuffled = pd.Series(self.data.y).sample(frac=1, random_state=self.seed)
+            place_in_class = shuffled.groupby(shuffled).cumcount().sort_index().to_numpy()
+            train = train & (place_in_class % 5 != 4)
+        if (train | self.data.unseen).all():
+            raise ValueError("The generalised setting needs a seen class with five images or more.")
+        return RecognitionProtocol(replace(self.data, train=train), self.seed, self.names_only)
 
     def supervised(self) -> pd.DataFrame:
         """The ceiling, as in the paper's introduction: SVMs trained on half of the unseen images label the rest."""
@@ -102,93 +169,90 @@ class RecognitionProtocol:
         return self.rows(({"metric": m, "value": v} for m, v in values.items()), method="Supervised SVM")
 
     def precision_recall(self, models: Mapping[str, Any]) -> pd.DataFrame:
-        """The paper's Figure 6: each class's best precision at ten levels of recall."""
-        records = []
+        """The paper's Figure 6: each class's best precision at ten levels of recall.
+
+        Parameters
+        ----------
+        models : dict of str to fitted estimator
+        """
+        classes, records = np.unique(self.y_test), []
         for name, model in models.items():
-            for label, scores in zip(model.classes_, model.decision_function(self.X_test).T, strict=True):
-                precision, recall, _ = precision_recall_curve(self.y_test == label, scores)
+            scores = columns_for(model, model.decision_function(self.X_test), classes)
+            for label, column in zip(classes, scores.T, strict=True):
+                precision, recall, _ = precision_recall_curve(self.y_test == label, column)
                 for level in RECALL_LEVELS:
                     value = precision[recall >= level - 1e-9].max()
-                    records.append({"method": name, "item": str(label), "condition": f"{level:.1f}", "value": value})
+                    records.append(
+                        _about(name, model) | {"item": str(label), "condition": f"{level:.1f}", "value": value}
+                    )
         return self.rows(records, metric="precision at recall")
 
     def batches(self, models: Mapping[str, Any], kinds: Mapping[str, Callable], draws: int = 10) -> pd.DataFrame:
-        """Accuracy on random parts of the test batch. Every model gets the same parts."""
+        """Accuracy on random parts of the test batch. Every model gets the same parts.
+
+        Parameters
+        ----------
+        models : dict of str to fitted estimator
+        kinds : dict of str to callable
+            Each picks the rows of a batch, as `some_classes` does.
+        draws : int, default 10
+            How many batches of each kind.
+        """
         records, codes = [], np.unique(self.y_test, return_inverse=True)[1]
         for kind, choose in kinds.items():
             for seed in range(self.seed, self.seed + draws):
                 rng = np.random.default_rng(seed)
                 rows = choose(rng.permutation(codes.max() + 1)[codes], rng)
                 for name, model in models.items():
-                    start = time.perf_counter()
-                    value = class_accuracy(self.y_test[rows], model.predict(self.X_test[rows]))
-                    seconds = time.perf_counter() - start
-                    records.append(
-                        {"method": name, "condition": kind, "seed": seed, "value": value, "seconds": seconds}
-                    )
+                    predicted = np.asarray(model.classes_)[model.decision_function(self.X_test[rows]).argmax(axis=1)]
+                    value = class_accuracy(self.y_test[rows], predicted)
+                    records.append(_about(name, model) | {"condition": kind, "seed": seed, "value": value})
         return self.rows(records, metric=ACCURACY)
 
-    def generalized(self, methods: Mapping[str, Any]) -> pd.DataFrame:
-        """Seen classes join the batch: the data set's own test images of them, or else a seeded fifth."""
-        train = self.data.train
-        if (train | self.data.unseen).all():
-            order = pd.Series(self.data.y).sample(frac=1, random_state=self.seed)
-            train = train & (order.groupby(order).cumcount().sort_index().to_numpy() % 5 != 4)
-        smaller, truth, records = (
-            RecognitionProtocol(replace(self.data, train=train), self.seed),
-            self.data.y[~train],
-            [],
-        )
-        is_unseen = self.data.unseen[~train]
-        for name, method in methods.items():
-            predicted = smaller.fit(method).predict(self.data.X[~train])
-            seen, unseen = (class_accuracy(truth[rows], predicted[rows]) for rows in (~is_unseen, is_unseen))
-            values = {"seen": seen, "unseen": unseen, "harmonic mean": harmonic_mean(seen, unseen)}
-            records += [{"method": name, "metric": metric, "value": value} for metric, value in values.items()]
-        return self.rows(records, condition="generalized")
-
     def reliability(self, models: Mapping[str, Any]) -> pd.DataFrame:
-        """Mean confidence and accuracy in ten equally large groups of images, least confident first."""
+        """Mean confidence and accuracy in ten equally large groups of images, least confident first.
+
+        Parameters
+        ----------
+        models : dict of str to fitted estimator
+            Each has `predict_proba`.
+        """
         records = []
         for name, model in models.items():
             chances = model.predict_proba(self.X_test)
-            values = {
-                "confidence": chances.max(axis=1),
-                "correct": model.classes_[chances.argmax(axis=1)] == self.y_test,
-            }
-            for tenth, rows in enumerate(np.array_split(np.argsort(values["confidence"], kind="stable"), 10), 1):
-                records += [
-                    {"method": name, "item": str(tenth), "metric": m, "value": v[rows].mean()}
-                    for m, v in values.items()
-                ]
+            confidence, correct = chances.max(axis=1), model.classes_[chances.argmax(axis=1)] == self.y_test
+            for tenth, rows in enumerate(np.array_split(np.argsort(confidence, kind="stable"), 10), 1):
+                for metric, values in {"confidence": confidence, "correct": correct}.items():
+                    group = {"item": str(tenth), "metric": metric, "value": values[rows].mean()}
+                    records.append(_about(name, model) | group)
         return self.rows(records, condition="reliability")
 
 
-def _timed_scores(models: list, X: np.ndarray) -> Iterable[tuple[np.ndarray, float]]:
-    def score(model: Any) -> tuple[np.ndarray, float]:
-        start = time.perf_counter()
-        return model.decision_function(X), time.perf_counter() - start
-
-    return parallel_map(score, models, n_jobs=None)  # here, each trial uses all the cores itself
+def _about(name: str, model: Any) -> dict:
+    return {"method": name, "transductive": is_transductive(model)}
 
 
-def _measure(truth: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> tuple[dict, list[dict]]:
-    actual, named = truth[:, None] == classes, scores.argmax(axis=1)[:, None] == np.arange(len(classes))
-    hits = (actual & named).sum(axis=0)
+def _measure(truth: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> list[dict]:
+    """The summary's records, and then each class's."""
+    actual, named = classes.searchsorted(truth), scores.argmax(axis=1)
+    numbers = np.arange(len(classes))
+    precision, recall, _, _ = precision_recall_fscore_support(actual, named, labels=numbers, zero_division=0)
     by_class = {
-        "precision": hits / np.maximum(named.sum(axis=0), 1),  # a class that is never named scores 0
-        "recall": hits / actual.sum(axis=0),
-        "AP": average_precision(actual, scores),
-        "share of predictions": named.mean(axis=0),
+        "precision": precision,
+        "recall": recall,
+        "AP": average_precision(actual[:, None] == numbers, scores),
+        "share of predictions": np.bincount(named, minlength=len(classes)) / len(named),
     }
-    summary = {"accuracy over images": hits.sum() / len(truth), ACCURACY: by_class["recall"].mean()}
-    summary |= {"precision": by_class["precision"].mean(), "retrieval mAP": by_class["AP"].mean()}
-    items = [
-        {"metric": m, "item": str(c), "value": v}
-        for m, values in by_class.items()
-        for c, v in zip(classes, values, strict=True)
-    ]
-    return summary, items
+    summary = {
+        "accuracy over images": np.mean(actual == named),
+        ACCURACY: recall.mean(),
+        "precision": precision.mean(),
+        "retrieval mAP": by_class["AP"].mean(),
+    }
+    records = [{"metric": metric, "value": value} for metric, value in summary.items()]
+    for metric, values in by_class.items():
+        records += [{"metric": metric, "item": str(c), "value": v} for c, v in zip(classes, values, strict=True)]
+    return records
 
 
 def some_classes(fewest: int, most: int) -> Callable:

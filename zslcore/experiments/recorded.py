@@ -14,7 +14,8 @@ def read_results(path: Path) -> pd.DataFrame:
     """One results file. Empty text stays empty, and a label called "NA" stays "NA"."""
     numbers = dict.fromkeys(["value", "spread", "seconds"], [""])
     text = dict.fromkeys(["condition", "item", "fingerprint"], str)
-    return pd.read_csv(path, keep_default_na=False, na_values=numbers, dtype=text)
+    results = pd.read_csv(path, keep_default_na=False, na_values=numbers, dtype=text)
+    return results if "transductive" in results else results.assign(transductive=False)  # format 1 had no such column
 
 
 def recorded(name: str) -> pd.DataFrame:

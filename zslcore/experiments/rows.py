@@ -1,4 +1,4 @@
-"""The tidy table that every protocol returns: one measurement a row."""
+"""The tidy table that every protocol returns, one measurement a row, and the summaries made from it."""
 
 from collections.abc import Iterable
 
@@ -8,38 +8,109 @@ from zslcore.datasets.dataset import Dataset
 
 # `condition` names a variant of the protocol. `item` is a label or a class, or empty for the summary.
 KEYS = ["dataset", "features", "split", "condition", "method", "metric", "item", "seed"]
-COLUMNS = [*KEYS[:-1], "value", "seed", "seconds", "fingerprint"]
+COLUMNS = [*KEYS[:-1], "value", "seed", "seconds", "fingerprint", "transductive"]
+TRANSDUCTIVE_MARK = " †"
 
 
 def result_rows(data: Dataset, records: Iterable[dict], **common: object) -> pd.DataFrame:
     """Complete the records with what they share. Their `value` is a fraction, and becomes a percentage."""
     shared = {"dataset": data.name, "features": data.features, "fingerprint": data.fingerprint}
-    table = pd.DataFrame([{"condition": "", "item": "", "seconds": 0.0, **shared, **common, **r} for r in records])
-    return table.assign(value=(100 * table["value"]).round(2), seconds=table["seconds"].round(3))[COLUMNS]
+    defaults = {"condition": "", "item": "", "seconds": 0.0, "transductive": False}
+    rows = pd.DataFrame([defaults | shared | common | record for record in records])
+    return rows.assign(value=(100 * rows["value"]).round(2), seconds=rows["seconds"].round(3))[COLUMNS]
 
 
 def pick(results: pd.DataFrame, item: str | None = "", **wanted: object) -> pd.DataFrame:
-    """The rows whose columns have the wanted values, or one of a list. `item=None` gives the per-item rows."""
-    kept = results["item"] != "" if item is None else results["item"] == item
+    """Select results rows.
+
+    Parameters
+    ----------
+    results : DataFrame
+        Rows from `evaluate` or `recorded`.
+    item : str or None, default ""
+        "" keeps the summary rows, None the rows of single labels or classes, and a name that one's rows.
+    **wanted
+        A column's name, with the value that it must have or a list of them.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> from zslcore import recorded
+    >>> len(pick(recorded("papers"), paper="COSTA", method="Dice", split=["ZS75", "ZS50"]))
+    2
+    """
+    items = results["item"] if "item" in results else pd.Series("", results.index)
+    kept = items != "" if item is None else items == item
     for column, value in wanted.items():
-        kept &= results[column].isin(value if isinstance(value, list) else [value])
+        if column not in results:
+            raise ValueError(f"Results have no column {column!r}. They have: {', '.join(results)}.")
+        kept &= results[column].isin(value if isinstance(value, list | tuple) else [value])
     return results[kept]
 
 
-def table(results: pd.DataFrame, rows: str | list = "method", columns: str | list = "split") -> pd.DataFrame:
-    """Mean values to one decimal, in the order that they first appear."""
-    return results.pivot_table("value", rows, columns, sort=False).round(1)
+def table(results: pd.DataFrame, rows: str | list = "method", columns: str | list | None = None) -> pd.DataFrame:
+    """Summarise results as text: the mean ± the standard deviation of the rows that share a cell.
 
+    A dagger marks the transductive methods, which saw the whole test batch. Export the table with
+    pandas' own `to_csv` and `to_latex`.
 
-def blank_gaps(values: pd.DataFrame) -> pd.DataFrame:
-    """The table for display, with nothing where it has NaN."""
-    return values.astype(object).where(values.notna(), "")
+    Parameters
+    ----------
+    results : DataFrame
+        Rows from `evaluate` or `recorded`. Those of single labels or classes are used only when there are no others.
+    rows : str or list of str, default "method"
+        The columns of `results` that go down the table.
+    columns : str or list of str, optional
+        Those that go across. By default, all that differ of data set, features, split, condition and metric.
 
+    Returns
+    -------
+    DataFrame of str
 
-def with_spread(results: pd.DataFrame, rows: str | list = "method", columns: str | list = "metric") -> pd.DataFrame:
-    """As `table`, with the standard deviation over the rows that share a cell, where they differ."""
+    Examples
+    --------
+    >>> runs = {"method": "ours", "metric": "mAP", "seed": [0, 1], "value": [20.0, 22.0], "transductive": True}
+    >>> table(pd.DataFrame(runs)).loc["ours †", "mAP"]
+    '21.0 ± 1.4'
+    """
 
     def cell(values: pd.Series) -> str:
-        return f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if values.nunique() > 1 else "")
+        return f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if len(values) > 1 else "")
 
-    return results.pivot_table("value", rows, columns, aggfunc=cell, sort=False, fill_value="")
+    if "transductive" in results:
+        marked = results["method"].astype(str) + TRANSDUCTIVE_MARK
+        results = results.assign(method=marked.where(results["transductive"].eq(True), results["method"]))
+    return _pivot(results, rows, columns, cell).fillna("")
+
+
+def means(results: pd.DataFrame, rows: str | list = "method", columns: str | list | None = None) -> pd.DataFrame:
+    """Summarise results as numbers, for a chart or a sum: each cell's mean, to one decimal.
+
+    Parameters
+    ----------
+    results, rows, columns
+        As for `table`.
+
+    Returns
+    -------
+    DataFrame of float
+    """
+    return _pivot(results, rows, columns, "mean").round(1)
+
+
+def _pivot(results: pd.DataFrame, rows: str | list, columns: str | list | None, summary: object) -> pd.DataFrame:
+    rows = [rows] if isinstance(rows, str) else rows
+    if len(summaries := pick(results)) and "item" not in rows:
+        results = summaries
+
+    if columns is None:
+        settings = [key for key in KEYS[:6] if key in results and key not in rows]
+        columns = [key for key in settings if results[key].nunique() > 1] or settings[-1:]
+    columns = [columns] if isinstance(columns, str) else columns
+
+    if "metric" in results and (results.groupby([*rows, *columns])["metric"].nunique() > 1).any():
+        raise ValueError('A cell would average different metrics. Keep one, as in pick(results, metric="mAP").')
+    return results.pivot_table("value", rows, columns, aggfunc=summary, sort=False)

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from zslcore.datasets.dataset import TaggingData
+from zslcore.experiments.described import DescribedProtocol
 from zslcore.experiments.rows import pick, result_rows
-from zslcore.experiments.tagging import DescribedProtocol, TaggingProtocol
+from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.readers.new_labels import Captions, NewLabels, PartialCounts, TypedLines
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 from zslcore.tagging.imputation import complete_counts
@@ -36,14 +37,16 @@ class _PartlyCounted(TaggingProtocol):
         super().__init__(data, seed, partitions=1, condition=model.kind)
         self.n_images, self.n_labels = int(np.ceil(model.totals.median())), model.together.count(axis=1).median()
 
-    def counts_for(self, unseen: list) -> Cooccurrence:
+    def evidence(self, unseen: list) -> dict:
         known, shuffled = self.Y.drop(columns=unseen), self.Y.sample(frac=1, random_state=self.seed)
         counted = {label: known.loc[shuffled.index[shuffled[label] == 1][: self.n_images]] for label in unseen}
         together = pd.DataFrame({label: rows.sum() for label, rows in counted.items()}).T
         totals = pd.Series({label: max(len(rows), 1) for label, rows in counted.items()})
-        return complete_counts(
-            together.where(together.rank(axis=1, method="first", ascending=False) <= self.n_labels), totals, known
-        )
+        return super().evidence(unseen) | {
+            "counts": complete_counts(
+                together.where(together.rank(axis=1, method="first", ascending=False) <= self.n_labels), totals, known
+            )
+        }
 
 
 def estimate_tagging(

@@ -113,7 +113,7 @@ class RecognitionJob:
             return None
         protocol = RecognitionProtocol(self.data, self.seed)
         chance = protocol.rows([{"value": 1 / len(set(protocol.y_test))}], method="Chance", metric=ACCURACY)
-        alone = protocol.evaluate({"Held-out classes": protocol.fit(ZeroShotClassifier())})
+        alone = protocol.evaluate({"Held-out classes": ZeroShotClassifier()})
         results = [chance, pick(alone, metric=ACCURACY)]
         if self.generalized:
             results.append(protocol.generalized({"Held-out among known classes": ZeroShotClassifier(generalized=True)}))

@@ -19,6 +19,7 @@ class BatchAdapter(Recogniser):
     """
 
     base: Any
+    transductive = True
 
     def fit(self, X: Any, y: Any, attributes: Any) -> Self:
         """Fit the base learner, then choose this method's settings on held-out seen classes."""

@@ -36,6 +36,8 @@ class COSTA(BaseEstimator):
     (['sink'], [[0.5, 0.0]])
     """
 
+    shares_svms = True  # a protocol may set `svm` to SVMs that it fitted once for all its folds
+
     def __init__(
         self,
         similarity: str = "dice",

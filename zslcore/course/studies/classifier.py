@@ -5,14 +5,9 @@ from functools import partial
 
 import pandas as pd
 
+from zslcore.course.lineups import fit_family
 from zslcore.experiments.loading import load
-from zslcore.experiments.recognition import (
-    ACCURACY,
-    RecognitionProtocol,
-    skewed,
-    some_classes,
-    some_images,
-)
+from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol, skewed, some_classes, some_images
 from zslcore.experiments.rows import pick
 from zslcore.recognition.classifier import ZeroShotClassifier
 
@@ -54,7 +49,7 @@ def classifier_variants() -> list[pd.DataFrame]:
     """Each ingredient, and awkward batches beside SP-ZSR, on CUB's standard split."""
     protocol = RecognitionProtocol(load("cub", "recognition"))
     ablations = protocol.evaluate({name: protocol.fit(method) for name, method in CLASSIFIER_ABLATIONS.items()})
-    models = {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()} | protocol.fit_family("BL-ZSL")
+    models = {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()} | fit_family(protocol, "BL-ZSL")
     return [pick(ablations, metric=ACCURACY), protocol.batches(models, BATCHES, draws=30)]
 
 

@@ -11,16 +11,11 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from zslcore.course.class_map import class_map_summary
+from zslcore.course.lineups import ADAPTERS, BASE_LEARNERS, COSTA_VARIANTS, fit_family
 from zslcore.experiments.loading import caption_counts, load
-from zslcore.experiments.recognition import (
-    ACCURACY,
-    ADAPTERS,
-    BASE_LEARNERS,
-    RecognitionProtocol,
-    some_classes,
-)
+from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol, some_classes
 from zslcore.experiments.rows import pick
-from zslcore.experiments.tagging import COSTA_VARIANTS, TaggingProtocol
+from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.numerics import unit_rows
 from zslcore.recognition.blzsl import BLZSL
 from zslcore.recognition.spzsr import SPZSR
@@ -75,7 +70,7 @@ def sp_zsr(dataset: str, split: str, seed: int = 0) -> list[pd.DataFrame]:
     protocol = RecognitionProtocol(load(dataset, "recognition", seed=seed, split=split), seed)
     models: dict = {}
     for base in BASE_LEARNERS:
-        models |= protocol.fit_family(base, ADAPTERS if base in ("BL-ZSL", "JLSE") else ["SP-ZSR", "LNP"])
+        models |= fit_family(protocol, base, ADAPTERS if base in ("BL-ZSL", "JLSE") else ["SP-ZSR", "LNP"])
     results = [protocol.evaluate(models, TRIALS), protocol.supervised()]
     if seed:  # further class splits add to the tables alone
         return [pick(r).assign(split=f"random {seed}") for r in results]
@@ -87,13 +82,13 @@ def sp_zsr(dataset: str, split: str, seed: int = 0) -> list[pd.DataFrame]:
 def sp_zsr_variants() -> list[pd.DataFrame]:
     """The ablations and the two extensions, on CUB's standard split."""
     protocol = RecognitionProtocol(load("cub", "recognition"))
-    models = protocol.fit_family("BL-ZSL")
+    models = fit_family(protocol, "BL-ZSL")
     ablations = sp_zsr_ablations(protocol, models["BL-ZSL + SP-ZSR"], trials=3)
     relaxed = SPZSR(FrozenEstimator(models["BL-ZSL"]), missing_classes=True)
     models["BL-ZSL + SP-ZSR (missing classes)"] = protocol.fit(relaxed)
     missing = protocol.batches(models, {f"{n} classes": some_classes(n, n) for n in (5, 10, 25, 50)}, draws=5)
     words = RecognitionProtocol(load("cub_word2vec", "recognition"))
-    return [pick(r, metric=ACCURACY) for r in (ablations, missing, words.evaluate(words.fit_family("BL-ZSL"), 3))]
+    return [pick(r, metric=ACCURACY) for r in (ablations, missing, words.evaluate(fit_family(words, "BL-ZSL"), 3))]
 
 
 def sp_zsr_ablations(protocol: RecognitionProtocol, model: SPZSR, trials: int) -> pd.DataFrame:

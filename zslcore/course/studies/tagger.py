@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from zslcore.course.studies.papers import BEST_COSTAS, TAGGING_SETS
+from zslcore.experiments.described import DescribedProtocol
 from zslcore.experiments.few_shot import few_shot_curves, tagger_curve
 from zslcore.experiments.loading import caption_counts, load
 from zslcore.experiments.rows import pick
-from zslcore.experiments.tagging import DescribedProtocol, TaggingProtocol
+from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.tagging.costa import similarities
 from zslcore.tagging.tagger import ZeroShotTagger
 
