@@ -8,11 +8,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
 from zslcore.numerics import spd_solve
-from zslcore.svm import joint_scores, tuned_svms
+from zslcore.svm import linear_scores, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, unseen_labels
-from zslcore.validation import check_labels, check_matrix, listed, name_array
+from zslcore.validation import check_batch, check_labels, check_training, listed, name_array
 
 SIMILARITIES = ("normalized", "binary", "sqrt", "dice")
+NO_RIDGE = 1e-10  # only enough to pick one solution where there are many
+ROUNDING = 1e-12
 
 
 class COSTA(BaseEstimator):
@@ -20,15 +22,42 @@ class COSTA(BaseEstimator):
 
         w_l = sum_k a_k s_lk w_k        (Eq. 7; Eq. 1 when every a_k is 1)
 
-    `similarity` turns counts into s: "normalized" (Eq. 2), "binary" (Eq. 3), "sqrt" (Eq. 4) or
-    "dice" (Eq. 5). `negatives` adds the three kinds of count that involve an absent label (Eq. 6).
-    `regression` learns a: "shared" has one weight per classifier, as the text reads; True has one per
-    classifier and kind of count, with a small `ridge`, which is our reading of the paper's best row.
-    `svm` is a `LinearSVMs`; by default C is cross-validated. A fitted one inside a `FrozenEstimator`
-    is reused, and its rows are picked by Y's names.
+    Here w_k is the SVM of known label k, and s_lk its similarity to the unseen label l.
 
-    Learns `classes_` (the unseen labels), `known_`, `weights_` (unseen, known), `coef_` and `intercept_`.
+    Parameters
+    ----------
+    similarity : {"dice", "normalized", "binary", "sqrt"}, default "dice"
+        How counts become s: by Eq. 5, 2, 3 or 4.
+    negatives : bool, default True
+        Whether to add the three kinds of count that involve an absent label (Eq. 6).
+    regression : bool or "shared", default True
+        Whether to learn a (Eq. 8). "shared" has one weight per classifier, as the text reads. True has one per
+        classifier and kind of count, which is our reading of the paper's best row.
+    svm : LinearSVMs, optional
+        The known labels' learner. By default, C is cross-validated. A fitted one inside a `FrozenEstimator` is
+        reused, and its rows are picked by Y's names.
+    ridge : float, default 0.003
+        The penalty on a when `regression` is True, relative to the size of the similarities and classifiers.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_unseen,)
+        The unseen labels.
+    known_ : ndarray of shape (n_known,)
+        The known labels that the counts mention.
+    weights_ : ndarray of shape (n_unseen, n_known)
+        How much of each known classifier goes into each unseen one.
+    coef_ : ndarray of shape (n_unseen, n_features)
+        The unseen labels' classifiers, on the scale of the known SVMs.
+    intercept_ : ndarray of shape (n_unseen,)
+        Their biases.
+
+    References
+    ----------
+    Mensink, Gavves and Snoek. COSTA: co-occurrence statistics for zero-shot classification. CVPR 2014.
+
+    Examples
+    --------
     >>> table = pd.DataFrame({"stove": [1, 1, 0, 0], "sky": [0, 0, 1, 1], "sink": [1, 1, 0, 0]})
     >>> X, counts = [[1, 0], [1, 0], [0, 1], [0, 1]], Cooccurrence.from_labels(table)
     >>> costa = COSTA(negatives=False, regression=False).fit(X, table[["stove", "sky"]], counts)
@@ -53,34 +82,64 @@ class COSTA(BaseEstimator):
         self.ridge = ridge
 
     def fit(self, X: Any, Y: Any, counts: Cooccurrence) -> Self:
-        """Fit on X (n, d) and the known labels Y. The unseen labels are those in `counts` and not in Y."""
+        """Train the known labels' SVMs, and mix them into a classifier for each unseen label.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+            The training images.
+        Y : DataFrame of shape (n_images, n_known)
+            0 or 1, with a column per known label.
+        counts : Cooccurrence
+            Counts of the known labels and the unseen ones. The unseen are those in `counts` and not in Y.
+
+        Returns
+        -------
+        self
+        """
         if self.regression not in (True, False, "shared") or self.negatives not in (True, False):
             raise ValueError('regression must be True, False or "shared", and negatives True or False.')
         Y = check_labels(Y)
-        X = check_matrix(X, n_rows=len(Y))
+        X = check_training(self, X, n_rows=len(Y))
+
         unseen = unseen_labels(counts, Y.columns)
         if not unseen:
             raise ValueError("There is no unseen label: every label in the counts is also a column of Y.")
         # A known label that the counts never mention tells nothing about the others.
         known = Y.columns[counts.select(Y.columns).singles > 0]
-        if len(known) < (2 if self.regression else 1):
-            raise ValueError("The counts must mention a known label, and two for the regression.")
         k = len(known)
-        kinds = similarities(counts.select([*known, *unseen]), self.similarity, self.negatives)[:, :, :k]
+        if k < (2 if self.regression else 1):
+            raise ValueError("The counts must mention a known label, and two for the regression.")
+
         coef, intercept = self._known_classifiers(X, Y, known)
+        s = similarities(counts.select([*known, *unseen]), self.similarity, self.negatives)
         if self.regression == "shared":
-            kinds = kinds.sum(axis=0, keepdims=True)
+            s = s.sum(axis=0, keepdims=True)
+        among_known, to_known = s[:, :k, :k], s[:, k:, :k]
+
         if self.regression:
-            ridge = 1e-10 if self.regression == "shared" else self.ridge
-            kinds = kinds * regression_weights(kinds[:, :k], coef @ coef.T, ridge)[:, None]
-        self.weights_ = kinds[:, k:].sum(axis=0)
+            ridge = NO_RIDGE if self.regression == "shared" else self.ridge
+            a = regression_weights(among_known, coef @ coef.T, ridge)
+            to_known = to_known * a[:, None]
+
+        self.weights_ = to_known.sum(axis=0)
         self.coef_, self.intercept_ = self.weights_ @ coef, self.weights_ @ intercept
-        self.classes_, self.known_, self.n_features_in_ = name_array(unseen), name_array(known), X.shape[1]
+        self.classes_, self.known_ = name_array(unseen), name_array(known)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores (n, unseen labels). They rank images within a label, and have no natural threshold."""
-        return joint_scores([self], X)
+        """Score images. The scores rank images within a label, and have no natural threshold.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+            The images to score.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_unseen)
+        """
+        return linear_scores(check_batch(self, X), self.coef_, self.intercept_)
 
     def _known_classifiers(self, X: np.ndarray, Y: pd.DataFrame, known: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         svm = self.svm
@@ -95,13 +154,26 @@ class COSTA(BaseEstimator):
 
 
 def similarities(counts: Cooccurrence, similarity: str = "dice", negatives: bool = False) -> np.ndarray:
-    """Eq. 2 to 6: (kinds, labels, labels), with Eq. 6's signs and a zero diagonal.
+    """The similarity of every pair of labels (Eq. 2 to 6), with Eq. 6's signs.
 
-    The kinds are ++ alone, or ++, +-, -+ and --. Each uses its own marginals: +- sets the images
-    that have label i against those that lack label j.
+    Parameters
+    ----------
+    counts : Cooccurrence
+        How often the labels occur, alone and in pairs.
+    similarity : {"dice", "normalized", "binary", "sqrt"}, default "dice"
+        The formula.
+    negatives : bool, default False
+        Whether the kinds are ++, +-, -+ and --, or ++ alone. Each uses its own marginals: +- sets the images that
+        have label i against those that lack label j.
+
+    Returns
+    -------
+    ndarray of shape (n_kinds, n_labels, n_labels)
+        The diagonal is zero, or a classifier would predict itself.
     """
     if similarity not in SIMILARITIES:
         raise ValueError(f"similarity must be one of {listed(SIMILARITIES)}, not {similarity!r}.")
+
     both, has_i, has_j, total = counts.pairs, counts.singles[:, None], counts.singles[None], counts.total
     kinds = [(1, both, has_i, has_j)]
     if negatives:
@@ -110,29 +182,52 @@ def similarities(counts: Cooccurrence, similarity: str = "dice", negatives: bool
             (-1, has_j - both, total - has_i, has_j),
             (1, total - has_i - has_j + both, total - has_i, total - has_j),
         ]
-    result = []
-    for sign, c_ij, c_i, c_j in kinds:
-        c_ij = np.maximum(c_ij, 0)  # hit counts need not add up
-        if similarity == "binary":
-            s = c_ij >= c_ij.mean()
-        elif similarity == "sqrt":
-            s = np.sqrt(c_ij)
-        else:
-            size = c_i + c_j if similarity == "dice" else c_i
-            s = c_ij / np.where(size > 0, size, np.inf)
-        result.append(sign * s * (1 - np.eye(len(both))))  # or a classifier would predict itself
-    return np.array(result)
+
+    off_diagonal = 1 - np.eye(len(both))
+    return np.array([sign * _similarity(similarity, *kind) * off_diagonal for sign, *kind in kinds])
 
 
-def regression_weights(kinds: np.ndarray, gram: np.ndarray, ridge: float) -> np.ndarray:
-    """Eq. 8: the weights a (kinds, known) with which the known classifiers best rebuild each other.
+def _similarity(name: str, c_ij: np.ndarray, c_i: np.ndarray, c_j: np.ndarray) -> np.ndarray:
+    c_ij = np.maximum(c_ij, 0)  # hit counts need not add up
+    if name == "binary":
+        return c_ij >= c_ij.mean()  # Eq. 3
+    if name == "sqrt":
+        return np.sqrt(c_ij)  # Eq. 4
+    size = c_i + c_j if name == "dice" else c_i  # Eq. 5 or Eq. 2
+    return c_ij / np.where(size > 0, size, np.inf)
 
-    The normal equations need only `gram`, the classifiers' inner products, not Eq. 9's long vectors.
+
+def regression_weights(s: np.ndarray, gram: np.ndarray, ridge: float) -> np.ndarray:
+    """The weights with which the known classifiers best rebuild each other.
+
+        minimise  sum_i |w_i - sum_tk a_tk s_tik w_k|^2 + ridge |a|^2        (Eq. 8, for kinds t)
+
+    Expanding the square leaves only the inner products w_i.w_k, so Eq. 9's long vectors are never built.
+
+    Parameters
+    ----------
+    s : ndarray of shape (n_kinds, n_known, n_known)
+        The similarities among the known labels.
+    gram : ndarray of shape (n_known, n_known)
+        The known classifiers' inner products.
+    ridge : float
+        Relative to the first kind's size, so that it depends on the units of neither X nor the counts.
+
+    Returns
+    -------
+    ndarray of shape (n_kinds, n_known)
     """
-    S, copies = np.hstack(list(kinds)), len(kinds)
-    normal = S.T @ S
-    normal.reshape(copies, len(gram), copies, -1)[:] *= gram[:, None]  # each block, in place
-    # Relative to the first kind's size, so the ridge depends on the units of neither X nor the counts.
-    normal[np.diag_indices_from(normal)] += ridge * normal.diagonal()[: len(gram)].mean() + 1e-12 * normal.max() or 1
-    target = (S * np.tile(gram, copies)).sum(axis=0)
-    return spd_solve(normal, target).reshape(copies, -1)
+    n_kinds, n_known = s.shape[:2]
+    design = np.hstack(list(s))  # a row for each rebuilt label i, and a column for each weight (t, k)
+
+    # The normal equations. Two weights (t, k) and (u, m) meet in sum_i s_tik s_uim w_k.w_m.
+    normal = (design.T @ design).reshape(n_kinds, n_known, n_kinds, n_known)
+    normal *= gram[None, :, None, :]
+    normal = normal.reshape(n_kinds * n_known, n_kinds * n_known)
+    right = np.einsum("tik,ik->tk", s, gram)
+    if not normal.any():  # no two known labels occur together
+        return np.zeros((n_kinds, n_known))
+
+    first_kind_size = normal.diagonal()[:n_known].mean()
+    normal[np.diag_indices_from(normal)] += ridge * first_kind_size + ROUNDING * normal.max()
+    return spd_solve(normal, right.ravel()).reshape(n_kinds, n_known)
