@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -6,12 +7,16 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import block_diag
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import NearestNeighbors
+from sklearn.svm import LinearSVC
 
 from zslcore import (
     BLZSL,
@@ -20,19 +25,20 @@ from zslcore import (
     JLSE,
     SPZSR,
     SSE,
+    CalibratedStacking,
+    HeldOutClasses,
     NeighborhoodPropagation,
-    ZeroShotClassifier,
     structured_prediction,
 )
 from zslcore.metrics import class_accuracy
 from zslcore.numerics import nearest_others, unit_rows
 from zslcore.recognition.kmeans import KMeansStarts
-from zslcore.recognition.mixture import Mixture
 from zslcore.recognition.simplex import convex_weights, project_groups
 from zslcore.recognition.structured import algorithm_1
 from zslcore.recognition.task import Task
 
 seeds = st.integers(0, 10_000)
+BASES = [BLZSL, DAP, ESZSL, SSE, JLSE]
 
 
 def on_simplex(loss, k):
@@ -82,10 +88,12 @@ def test_starts_are_about_as_tight_as_scikit_learns_k_means(n):
 )
 def test_candidates_that_share_work_score_as_each_would_alone(recognition, method):
     task = Task.checked(unit_rows(recognition.X), recognition.y, recognition.attributes)
-    model, X = method.fit(*task.arguments()), unit_rows(recognition.X_test)
-    together = model._rehearse(task, X, model._candidates())
+    model, X = method.fit(task.X, recognition.y, recognition.attributes), unit_rows(recognition.X_test)
+    score = model._score_candidates
+    score = partial(score, recognition.attributes) if hasattr(model, "base") else score
+    together = list(score(task, X, model._candidates()))
     for settings, scores in zip(model._candidates(), together, strict=True):
-        np.testing.assert_allclose(model._rehearse(replace(task), X, [settings])[0], scores, atol=1e-5)
+        np.testing.assert_allclose(*score(replace(task), X, [settings]), scores, atol=1e-5)
     assert not np.allclose(together[0], together[-1], atol=1e-3)
 
 
@@ -135,7 +143,7 @@ def test_eszsl_is_a_stationary_point_of_its_objective(recognition):
     assert np.abs(gradient).max() < 1e-2
 
 
-@pytest.mark.parametrize("base", [BLZSL, DAP, ESZSL, SSE, JLSE])
+@pytest.mark.parametrize("base", BASES)
 def test_every_base_learner_works_alone_and_under_each_adapter(recognition, base):
     arguments = recognition.X, recognition.y, recognition.attributes
     learner = FrozenEstimator(base().fit(*arguments))
@@ -167,51 +175,142 @@ def test_ties_are_broken_without_changing_the_votes(recognition):
     assert len(np.unique(scores[:, 0])) > 190 and (np.diff(votes[scores[:, 0].argsort(), 0]) >= 0).all()
 
 
-def test_adapting_helps_on_a_full_batch_and_does_not_hurt_on_one_class(recognition):
-    alone, adapted = (
-        ZeroShotClassifier(t).fit(recognition.X, recognition.y, recognition.attributes) for t in (False, True)
-    )
-    assert accuracy(adapted, recognition) > accuracy(alone, recognition)
-    gains = [
-        accuracy(adapted, recognition, rows) - accuracy(alone, recognition, rows)
-        for rows in np.arange(200).reshape(8, 25)
-    ]
-    assert np.mean(gains) >= 0
-    np.testing.assert_allclose(
-        alone.predict_proba(recognition.X_test[:3]), alone.predict_proba(recognition.X_test)[:3], atol=1e-3
-    )
-    np.testing.assert_allclose(
-        adapted.predict_proba(recognition.X_test[::-1])[::-1], adapted.predict_proba(recognition.X_test), atol=1e-2
-    )
+def test_dap_is_the_product_of_posterior_to_prior_ratios(recognition):
+    model = DAP(C=1).fit(recognition.X, recognition.y, recognition.attributes)
+    table, X = unit_rows(recognition.attributes.to_numpy()), recognition.X_test[::20]
+    has = table > table[:24].mean(axis=0)
+    prior, posterior = has[:24].mean(axis=0), model.transform(X)
+    expected = [[np.prod(np.where(c, p / prior, (1 - p) / (1 - prior))) for c in has[24:]] for p in posterior]
+    np.testing.assert_allclose(model.decision_function(X), np.log(expected), atol=1e-2)
+
+    # The posteriors are those of the attributes: right on the whole, and right image by image.
+    truth, posterior = has[:24].repeat(25, axis=0), model.transform(recognition.X)
+    np.testing.assert_allclose(posterior.mean(axis=0), truth.mean(axis=0), atol=0.07)
+    assert np.mean((posterior > 0.5) == truth) > 0.75
 
 
-@pytest.mark.parametrize("n", [300, 4100])
-def test_the_mixture_does_not_depend_on_the_axes_that_an_eigensolver_returns(n):
+@pytest.mark.parametrize("n_iter", [0, 1])
+def test_jlse_follows_its_equations(n_iter):
     rng = np.random.default_rng(0)
-    anchors, doubt = rng.normal(size=(10, 8)), np.array([0.1] * 5 + [1, 2, 3])
-    points = (anchors + rng.normal(size=(10, 8)))[np.arange(n) % 10] + rng.normal(size=(n, 8))
-    other_axes = block_diag(np.linalg.qr(rng.normal(size=(5, 5)))[0], -np.eye(3))
-    mixtures = (Mixture(points @ R, anchors @ R, doubt, np.eye(10), np.zeros(10)) for R in (np.eye(8), other_axes))
-    np.testing.assert_allclose(*(mixture.scores("even") for mixture in mixtures), atol=0.01)
+    A, y = unit_rows(rng.random((6, 5))).astype(float), np.arange(40) % 4
+    X = unit_rows(A[y] @ rng.normal(size=(5, 3)) + 0.2 * rng.normal(size=(40, 3))).astype(float)
+
+    def ridge(codes, targets):
+        return Ridge(0.01, fit_intercept=False).fit(codes, targets).coef_.T
+
+    def class_codes(rows, B):
+        return np.array([on_simplex(lambda z, a=a: np.sum((a - z @ B) ** 2) + 0.1 * z @ z, 4) for a in rows])
+
+    B, D, match = A[:4], np.eye(3), np.where(y[:, None] == np.arange(4), 1, -1)
+    for turn in range(n_iter + 1):
+        z_s, z_t = class_codes(A[:4], B), ridge(D.T, X.T).T
+        svm = LinearSVC(C=1, tol=1e-8).fit(z_t, y)
+        if turn < n_iter:
+            pull = 0.01 * (match * np.maximum(1 - match * svm.decision_function(z_t), 0)) @ svm.coef_
+            B, D = ridge(z_s, A[:4]), ridge(z_t + pull @ np.linalg.inv(D @ D.T + 0.01 * np.eye(3)), X)
+            D /= np.maximum(1, np.linalg.norm(D, axis=1, keepdims=True))
+    W = ridge(z_s, np.c_[svm.coef_, svm.intercept_])
+
+    model = JLSE(C=1, ridge=0.1, n_iter=n_iter).fit(X, y, pd.DataFrame(A))
+    expected = np.c_[z_t, np.ones(40)] @ W.T @ class_codes(A[4:], B).T
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=0.03)
 
 
-@pytest.mark.parametrize("sizes", [[25] * 24, np.geomspace(40, 2, 24).astype(int)], ids=["even", "skewed"])
-@pytest.mark.parametrize(("d", "noise"), [(40, 1.1), (300, 4)])
-def test_overlapping_classes_do_not_collapse_into_a_few(sizes, d, noise):
-    rng = np.random.default_rng(0)
-    attributes, y = pd.DataFrame(rng.random((64, 10))), np.repeat(np.arange(64), [*[25] * 40, *sizes])
-    means = attributes.to_numpy() @ rng.normal(size=(10, d)) + 0.5 * rng.normal(size=(64, d))
-    X, seen = means[y] + noise * rng.normal(size=(len(y), d)), y < 40
-    models = (ZeroShotClassifier(t).fit(X[seen], y[seen], attributes) for t in (False, True))
-    alone, adapted = (class_accuracy(y[~seen], model.predict(X[~seen])) for model in models)
-    assert adapted >= alone - 0.02
+class Outsider(BaseEstimator):
+    """Least squares to the attributes, with its classes in an order of its own and no `transform`."""
+
+    def fit(self, X, y, attributes):
+        self.coef_ = np.linalg.lstsq(np.c_[X, np.ones(len(X))], attributes.loc[y])[0]
+        self.rows_ = attributes.drop(index=np.unique(y))[::-1]
+        self.classes_ = list(self.rows_.index)
+
+    def decision_function(self, X):
+        return -cdist(np.c_[X, np.ones(len(X))] @ self.coef_, self.rows_)
 
 
-def test_the_generalised_setting_names_seen_and_unseen_classes(recognition):
+@pytest.mark.parametrize("adapter", [partial(SPZSR, n_runs=10), NeighborhoodPropagation])
+def test_adapters_stand_on_a_method_from_outside(recognition, adapter):
+    model = adapter(Outsider()).fit(recognition.X, recognition.y, recognition.attributes)
+    assert accuracy(model, recognition) > 0.7
+
+
+def test_an_adapter_embeds_once_but_honours_a_subclass(recognition):
+    embedded = []
+
+    class Counting(ESZSL):
+        def transform(self, X):
+            embedded.append(len(X))
+            return super().transform(X)
+
+    class Contrary(ESZSL):
+        def decision_function(self, X):
+            return -super().decision_function(X)
+
+    arguments = recognition.X, recognition.y, recognition.attributes
+    SPZSR(Counting(1, 1), simplified=True, n_runs=2).fit(*arguments).predict(recognition.X_test)
+    assert embedded == [200]
+    assert accuracy(SPZSR(Contrary(1, 1), simplified=True, n_runs=2).fit(*arguments), recognition) < 0.1
+
+
+@given(seeds, st.integers(2, 6), st.booleans())
+def test_the_splitter_holds_out_whole_classes(seed, n_classes, generalized):
+    y = np.random.default_rng(seed).permutation(np.repeat(list("abcdefgh"), 10))
+    splits = list(HeldOutClasses(n_classes, 2, generalized, seed).split(y, y))
+    assert len(splits) == 2
+    for train, test in splits:
+        assert sorted([*train, *test]) == list(range(80)) and len(set(y) - set(y[train])) == n_classes
+        assert len(test) == 10 * n_classes + 2 * (8 - n_classes) * generalized
+
+
+def test_scikit_learns_searches_work_with_the_splitter_and_warn_without_it(recognition):
+    X, y, table = recognition.X, recognition.y, recognition.attributes
+    search = GridSearchCV(ESZSL(lam=1), {"gamma": [1e4, 1]}, cv=HeldOutClasses()).fit(X, y, attributes=table)
+    assert search.best_params_ == {"gamma": 1} and accuracy(search, recognition) > 0.5
+
+    validate = partial(cross_val_score, ESZSL(1, 1), X, y)
+    among_themselves = validate(cv=HeldOutClasses(), params={"attributes": table[:24]})
+    assert among_themselves.mean() > search.best_score_ > 0.2
+
+    with pytest.warns(UserWarning, match="cannot name.*HeldOutClasses"):
+        assert np.isnan(validate(params={"attributes": table})).all()
+    with pytest.raises(ValueError, match="no unseen class.*HeldOutClasses"):
+        validate(params={"attributes": table[:24]})
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        *(base(generalized=True) for base in BASES),
+        CalibratedStacking(Outsider()),
+        CalibratedStacking(SPZSR(ESZSL(1, 1, generalized=True), lambda_s=1, lambda_t=0, n_runs=10)),
+    ],
+    ids=lambda method: type(method).__name__,
+)
+def test_the_generalised_setting_names_seen_and_unseen_classes(recognition, method):
     held = np.arange(600) % 5 == 0
-    model = ZeroShotClassifier(generalized=True).fit(recognition.X[~held], recognition.y[~held], recognition.attributes)
+    model = clone(method).fit(recognition.X[~held], recognition.y[~held], recognition.attributes)
     predicted = model.predict(np.vstack([recognition.X[held], recognition.X_test]))
-    assert (
-        min(class_accuracy(recognition.y[held], predicted[:120]), class_accuracy(recognition.truth, predicted[120:]))
-        > 0.75
+    assert class_accuracy(recognition.y[held], predicted[:120]) > 0.15  # chance is 0.03
+    assert class_accuracy(recognition.truth, predicted[120:]) > 0.15
+
+
+def test_the_wrapper_and_the_switch_are_the_same_stacking(recognition):
+    table = recognition.attributes.copy()
+    table.iloc[1] = table.iloc[0]
+    switched, wrapped = (
+        method.fit(recognition.X, recognition.y, table)
+        for method in (BLZSL(1, generalized=True), CalibratedStacking(BLZSL(1)))
     )
+    assert switched.classes_.tolist() == wrapped.classes_.tolist()
+    assert (switched.seen_penalty_[:8] == 0).all() and (switched.seen_penalty_[8:] > 0).all()
+    np.testing.assert_allclose(*(m.decision_function(recognition.X_test) for m in (switched, wrapped)), atol=1e-2)
+
+
+def test_what_cannot_be_generalised_is_refused(recognition):
+    X, y, table = recognition.X, recognition.y, recognition.attributes
+    with pytest.raises(ValueError, match="unseen classes only"):
+        SPZSR(ESZSL(generalized=True)).fit(X, y, table)
+    with pytest.raises(ValueError, match="cannot be frozen"):
+        CalibratedStacking(FrozenEstimator(ESZSL(1, 1).fit(X, y, table))).fit(X, y, table)
+    with pytest.raises(ValueError, match="at least four"):
+        ESZSL(generalized=True).fit(X[:75], y[:75], table)

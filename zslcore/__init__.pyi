@@ -24,7 +24,9 @@ from .recognition.jlse import JLSE as JLSE
 from .recognition.propagation import NeighborhoodPropagation as NeighborhoodPropagation
 from .recognition.spzsr import SPZSR as SPZSR
 from .recognition.sse import SSE as SSE
+from .recognition.stacking import CalibratedStacking as CalibratedStacking
 from .recognition.structured import structured_prediction as structured_prediction
+from .recognition.tuning import HeldOutClasses as HeldOutClasses
 from .svm import LinearSVMs as LinearSVMs
 from .tagging.cooccurrence import Cooccurrence as Cooccurrence
 from .tagging.costa import COSTA as COSTA

@@ -1,93 +1,180 @@
-"""What the recognition methods share: one `fit`, which chooses settings on held-out seen classes."""
+"""What the recognition methods share: naming the best class, and the base learners' `fit`."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import ParameterGrid
+from sklearn.utils.validation import check_is_fitted
 
-from zslcore.metrics import class_accuracy
 from zslcore.numerics import by_blocks, feature_units, unit_rows
 from zslcore.recognition.task import Task
-from zslcore.validation import check_batch, check_positive
+from zslcore.recognition.tuning import best_settings, seen_penalty, validation_folds
+from zslcore.validation import check_batch, check_positive, check_training, listed
 
 
 class Recogniser(ClassifierMixin, BaseEstimator):
-    """Names the class with the highest `decision_function`.
-
-    Each setting in `_tuned` may be a list. `fit` then keeps, as `best_params_`, the combination
-    with the best accuracy on held-out seen classes.
-    """
+    """Names the class with the highest `decision_function`. Each setting named in `_tuned` may be a list."""
 
     _tuned: tuple[str, ...] = ()
     classes_: np.ndarray
-    n_validation_classes: int | None
-    random_state: int
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores (n, classes)."""
+        """Scores of shape (n_images, n_classes)."""
         raise NotImplementedError
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each image's class."""
+        """If the method is transductive, takes the whole batch, and each image's class depends on the others.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_images,)
+            For each image, one of `classes_`.
+        """
         best = self.decision_function(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the images that `predict` names rightly.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+        y : array of shape (n_images,)
+            The true classes. Any that is not in `classes_` is refused, since it could only count as a mistake.
+        sample_weight : array of shape (n_images,), optional
+
+        Returns
+        -------
+        float
+        """
+        check_is_fitted(self)
+        truth = pd.Index(np.ravel(np.asarray(y, object)))
+        if len(others := truth.unique().difference(self.classes_, sort=False)):
+            raise ValueError(
+                f"{type(self).__name__} cannot name {listed(others, 3)}: it names the classes that had no training "
+                "image. Ordinary cross-validation tests on the classes that it trains on, so hold out whole classes: "
+                'cross_val_score(model, X, y, cv=HeldOutClasses(), params={"attributes": attributes}), and likewise '
+                "GridSearchCV. To name seen classes too, use generalized=True or CalibratedStacking."
+            )
+
+        predicted = self.predict(X)
+        if len(predicted) != len(truth):
+            raise ValueError(f"X has {len(predicted)} rows, but there are labels for {len(truth)} images.")
+        return float(np.average(truth == predicted, weights=sample_weight))
 
     def _candidates(self) -> list[dict]:
         return list(ParameterGrid({name: np.atleast_1d(getattr(self, name)).tolist() for name in self._tuned}))
 
-    def _choose(self, task: Task) -> dict:
-        candidates = self._candidates()
-        accuracy = np.zeros(len(candidates))
-        if len(candidates) > 1:
-            for rehearsal, X, truth in task.rehearsals(self.n_validation_classes, self.random_state):
-                for index, scores in enumerate(self._rehearse(rehearsal, X, candidates)):
-                    accuracy[index] += class_accuracy(truth, rehearsal.unseen_names[scores.argmax(axis=1)])
-        return candidates[accuracy.argmax() if accuracy.any() else len(candidates) // 2]
-
-    def _rehearse(self, task: Task, X: np.ndarray, candidates: list[dict]) -> list[np.ndarray]:
-        """The scores of X under each candidate, after a fit on `task`."""
-        raise NotImplementedError
-
 
 class BaseLearner(Recogniser):
-    """A method that embeds each image on its own and scores it against the unseen classes.
+    """A method that embeds the images, and scores the embedding against each class.
 
     Images and attribute rows are scaled to length 1 first. A subclass gives `_learn` and `_embed`;
     the score is the embedding's product with `class_vectors_`, unless it also gives `_score`.
+
+    Attributes
+    ----------
+    seen_penalty_ : ndarray of shape (n_classes,)
+        What calibrated stacking takes off each class's score: 0 for an unseen class.
     """
 
+    n_validation_classes: int | None
+    random_state: int
+    generalized = False
     class_vectors_: np.ndarray
 
     def fit(self, X: Any, y: Any, attributes: Any) -> Self:
-        """Fit on images X (n, d) of classes y. The unseen classes are the other rows of `attributes`."""
+        """Choose the settings on held-out seen classes, then learn from all of them.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+        y : array of shape (n_images,)
+            Each image's class.
+        attributes : DataFrame
+            A row per class, indexed by class. The unseen classes are the rows that y never names.
+
+        Returns
+        -------
+        self
+        """
         check_positive(**{name: getattr(self, name) for name in self._tuned})
-        task = Task.checked(X, y, attributes)
+        task = Task.checked(check_training(self, X), y, attributes)
         self.units_ = feature_units(task.X)
         task = replace(task, X=self._normalised(task.X), seen=unit_rows(task.seen), unseen=unit_rows(task.unseen))
-        self.best_params_ = self._choose(task)
+
+        folds = validation_folds(task, self.n_validation_classes, self.random_state)
+        self.best_params_ = best_settings(self._candidates(), self._score_candidates, folds)
+
+        penalty = 0.0
+        if self.generalized:
+            penalty = seen_penalty(self._score_best, task, self.n_validation_classes, self.random_state)
+            task = task.generalized()
+
         self._learn(task, **self.best_params_)
-        self.classes_, self.n_features_in_ = task.unseen_names, task.X.shape[1]
+        self.classes_ = task.unseen_names
+        self.seen_penalty_ = penalty * pd.Index(self.classes_).isin(task.seen_names)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The images' embedding, phi_t(x), in which SP-ZSR clusters."""
+        """The images' embedding, phi_t(x), in which SP-ZSR clusters.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_dimensions)
+        """
         return self._embed(self._normalised(check_batch(self, X)))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The similarities S (n, unseen classes)."""
-        return self._score(self.transform(X))
+        """The similarities S. If the method is transductive, each image's depend on the whole batch.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_classes)
+        """
+        return self.similarity(self.transform(X))
+
+    def similarity(self, embedding: np.ndarray) -> np.ndarray:
+        """`decision_function` for images that are embedded already.
+
+        Parameters
+        ----------
+        embedding : ndarray of shape (n_images, n_dimensions)
+            From `transform`.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_classes)
+        """
+        return self._score(embedding) - self.seen_penalty_
 
     def _normalised(self, X: np.ndarray) -> np.ndarray:
         return by_blocks(lambda block: unit_rows(block / self.units_), X)
 
-    def _rehearse(self, task: Task, X: np.ndarray, candidates: list[dict]) -> list[np.ndarray]:
-        trial, scores = clone(self), []
+    def _score_candidates(self, fold: Task, X: np.ndarray, candidates: Iterable[dict]) -> Iterator[np.ndarray]:
+        trial = clone(self)
         for settings in candidates:
-            trial._learn(task, **settings)
-            scores.append(trial._score(trial._embed(X)))
-        return scores
+            trial._learn(fold, **settings)
+            yield trial._score(trial._embed(X))
+
+    def _score_best(self, fold: Task, X: np.ndarray) -> np.ndarray:
+        return next(self._score_candidates(fold.generalized(), X, [self.best_params_]))
 
     def _learn(self, task: Task, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError

@@ -15,7 +15,8 @@ from zslcore.numerics import by_blocks, feature_units, power_normalise
 from zslcore.recognition.base import Recogniser
 from zslcore.recognition.mixture import BELIEFS, N_NEIGHBOURS, TEMPERATURE, Mixture, remaining_doubt
 from zslcore.recognition.prototypes import Prototypes, log_likelihood
-from zslcore.recognition.task import MOST_REHEARSAL_IMAGES, Task
+from zslcore.recognition.task import Task
+from zslcore.recognition.tuning import MOST_VALIDATION_IMAGES, validation_folds
 from zslcore.validation import check_batch, listed, name_array
 
 
@@ -117,7 +118,7 @@ class ZeroShotClassifier(Recogniser):
         if self.generalized:  # every fifth image of each class that stays seen joins the batch, up to a limit
             test = np.flatnonzero(pd.Series(task.codes).groupby(task.codes).cumcount() % 5 == 1)
             test = test[
-                np.sort(np.random.default_rng(self.random_state).permutation(len(test))[:MOST_REHEARSAL_IMAGES])
+                np.sort(np.random.default_rng(self.random_state).permutation(len(test))[:MOST_VALIDATION_IMAGES])
             ]
             X, names = np.vstack([X, task.X[test]]), name_array([*names, *task.seen_names[task.codes[test]]])
             task = replace(task, X=np.delete(task.X, test, axis=0), codes=np.delete(task.codes, test))
@@ -127,7 +128,7 @@ class ZeroShotClassifier(Recogniser):
 
     def _calibrate(self, task: Task) -> None:
         """For both views, find the seen classes' handicap and then the temperature, by rehearsal."""
-        trials = [self._trial(*rehearsal) for rehearsal in task.rehearsals(None, self.random_state)]
+        trials = [self._trial(*rehearsal) for rehearsal in validation_folds(task, None, self.random_state)]
         self.handicaps_, self.temperatures_ = np.zeros(2), np.ones(2)
         for view in (0, 1) if trials else ():
             scored = [(views[view], truth, seen) for views, truth, seen in trials]

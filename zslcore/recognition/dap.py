@@ -12,22 +12,64 @@ from zslcore.svm import LinearSVMs, linear_scores
 
 
 class DAP(BaseLearner):
-    """Predict each attribute, then rank classes by the product of posterior-to-prior ratios:
+    """Predict each attribute, then rank classes by the product of posterior-to-prior ratios.
 
         S(x, c) = sum_m log p(a_m = a_cm | x) - log p(a_m = a_cm)
 
     An attribute is present where it exceeds its mean over the seen classes. Each gets an SVM, which
     is calibrated on a fifth of the images. The embedding is the attributes' probabilities.
+
+    Parameters
+    ----------
+    C : float or list of float, default (0.1, 1)
+        The SVMs' C. A list is chosen among on held-out seen classes.
+    n_validation_classes : int, optional
+        How many seen classes are held out to choose settings. By default, about as many as are unseen.
+    random_state : int, default 0
+        Draws the held-out classes, and the images that calibrate.
+    generalized : bool, default False
+        Name the seen classes too, by calibrated stacking.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The unseen classes, and with `generalized` the seen ones after them.
+    best_params_ : dict
+        The settings that were chosen from lists.
+    class_vectors_ : ndarray of shape (n_classes, n_attributes)
+        1 where a class has an attribute. Attributes on which all seen classes agree are left out.
+    prior_ : ndarray of shape (n_attributes,)
+        The share of the seen classes that have each attribute.
+    weights_, bias_ : ndarray of shapes (n_attributes, n_features) and (n_attributes,)
+        They give each attribute's log odds.
+
+    References
+    ----------
+    Lampert, Nickisch and Harmeling, "Attribute-based classification for zero-shot visual object categorization",
+    PAMI 2014.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> attributes = pd.DataFrame([[1, 0], [0, 1], [9, 1], [1, 9]], ["horse", "tiger", "mule", "lynx"])
+    >>> model = DAP().fit([[1, 0], [0, 1]] * 10, ["horse", "tiger"] * 10, attributes)
+    >>> model.predict([[0.2, 0.9], [0.8, 0.1]]).tolist()
+    ['lynx', 'mule']
     """
 
     _tuned = ("C",)
 
     def __init__(
-        self, C: float | Sequence[float] = (0.1, 1), n_validation_classes: int | None = None, random_state: int = 0
+        self,
+        C: float | Sequence[float] = (0.1, 1),
+        n_validation_classes: int | None = None,
+        random_state: int = 0,
+        generalized: bool = False,
     ) -> None:
         self.C = C
         self.n_validation_classes = n_validation_classes
         self.random_state = random_state
+        self.generalized = generalized
 
     def _learn(self, task: Task, C: float) -> None:
         threshold = task.seen.mean(axis=0)
@@ -35,11 +77,14 @@ class DAP(BaseLearner):
         varies = present.any(axis=0) & ~present.all(axis=0)
         if not varies.any():
             raise ValueError("No attribute differs between the seen classes.")
-        present, self.class_vectors_ = present[:, varies], (task.unseen > threshold)[:, varies].astype(float)
-        self.prior_ = present.mean(axis=0)
+
+        self.class_vectors_ = (task.unseen > threshold)[:, varies].astype(float)
+        self.prior_ = present[:, varies].mean(axis=0)
+        targets = present[:, varies][task.codes]
+
         calibrating = np.random.default_rng(self.random_state).permutation(len(task.X)) % 5 == 0
-        svm = LinearSVMs(C, tol=1e-3).fit(task.X[~calibrating], present[task.codes[~calibrating]])
-        slope, bias = fit_sigmoids(svm.decision_function(task.X[calibrating]), present[task.codes[calibrating]])
+        svm = LinearSVMs(C, tol=1e-3).fit(task.X[~calibrating], targets[~calibrating])
+        slope, bias = fit_sigmoids(svm.decision_function(task.X[calibrating]), targets[calibrating])
         self.weights_, self.bias_ = slope[:, None] * svm.coef_, slope * svm.intercept_ + bias
 
     def _embed(self, X: np.ndarray) -> np.ndarray:

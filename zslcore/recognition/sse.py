@@ -35,12 +35,14 @@ class SSE(BaseLearner):
         n_iter: int = 2,
         n_validation_classes: int | None = None,
         random_state: int = 0,
+        generalized: bool = False,
     ) -> None:
         self.C = C
         self.ridge = ridge
         self.n_iter = n_iter
         self.n_validation_classes = n_validation_classes
         self.random_state = random_state
+        self.generalized = generalized
 
     def _learn(self, task: Task, C: float, ridge: float) -> None:
         z = convex_weights(task.seen, task.seen, ridge).astype(np.float32)

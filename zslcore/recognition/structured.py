@@ -24,15 +24,44 @@ def structured_prediction(
     clusters_per_class: int = 1,
     missing_classes: bool = False,
 ) -> np.ndarray:
-    """Return the share of `n_runs` runs of Algorithm 1 that give each image each class: (n, classes).
+    """Label a batch cluster by cluster, from any model's scores.
 
-    `similarity` (n, classes) is any model's scores and `embedding` (n, d) is where images cluster.
-    `lambda_s` and `lambda_t` are exactly Eq. 10's; `lambda_s=np.inf` is the simplified Eq. 15.
+        minimise  |H|^2 / 2 - lambda_s sum_ci H_ci S_ci + lambda_t sum_ci H_ci |x_i - mean_c|^2        (Eq. 9)
 
-    Each run stops after `n_iter` updates. A cluster that empties keeps its last mean. With fewer
-    images than clusters, each image is a cluster and some classes get none. `missing_classes` drops
-    Eq. 8's one-to-one constraint: each cluster takes its best class, so a class may get no image.
+    Each class's weights H_c lie on the simplex and give its mean, and each image has weight in one class only.
+    One run depends on its k-means start, so many vote. A cluster that empties keeps its last mean. With fewer
+    images than clusters, each image is a cluster and some classes get none.
 
+    Parameters
+    ----------
+    similarity : array of shape (n_images, n_classes)
+        S: any model's scores.
+    embedding : array of shape (n_images, n_dimensions)
+        Where the images cluster.
+    lambda_s, lambda_t : float
+        Exactly as in Eq. 10. `lambda_s=np.inf` is the simplified Eq. 15.
+    n_runs : int, default 100
+        How many runs vote.
+    n_iter : int, default 5
+        The updates in each run.
+    random_state : int, default 0
+        Draws the starts of k-means.
+    clusters_per_class : int, default 1
+        More than one suits classes that fall into several clumps.
+    missing_classes : bool, default False
+        Drop Eq. 8's one-to-one constraint: each cluster takes its best class, so a class may get no image.
+
+    Returns
+    -------
+    ndarray of shape (n_images, n_classes)
+        The share of the runs that give each image each class.
+
+    References
+    ----------
+    Zhang and Saligrama, "Zero-shot recognition via structured prediction", ECCV 2016, Algorithm 1.
+
+    Examples
+    --------
     >>> similarity = [[2, 0], [1, 0], [0, 0.1], [0, 1], [0, 2]]  # the third image leans the wrong way
     >>> structured_prediction(similarity, [[0], [1], [2], [8], [9]], 0.1, 0.0).argmax(axis=1)
     array([0, 0, 0, 1, 1])

@@ -1,7 +1,7 @@
-"""A recognition problem as checked arrays, and the rehearsals of it that choose every setting."""
+"""A recognition problem as checked arrays."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,15 +11,21 @@ import pandas as pd
 from zslcore.numerics import group_sums
 from zslcore.validation import check_matrix, check_unique, listed, name_array, sorted_names
 
-REHEARSAL_IMAGES = 1500  # splits are repeated, up to five times, until this many images were held out
-MOST_REHEARSAL_IMAGES = 6000  # and of one split's held-out images, at most this many are scored
-
 
 @dataclass(frozen=True)
 class Task:
-    """Images X of the seen classes, numbered by `codes`, and the attribute rows of all classes.
+    """The images of the seen classes, and the attribute rows of all classes.
 
     Classes are sorted by name, so nothing depends on the order of the caller's table.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_images, n_features)
+    codes : ndarray of shape (n_images,)
+        Each image's class, as a row of `seen`.
+    seen, unseen : ndarray of shape (n_classes, n_attributes)
+        The attribute rows of the classes that are trained on, and of those that are to be named.
+    seen_names, unseen_names : ndarray of shape (n_classes,)
     """
 
     X: np.ndarray
@@ -36,24 +42,20 @@ class Task:
             raise ValueError(f"y must name one class per image; its shape is {np.shape(y)}.")
         y = pd.Index(y)
         X = check_matrix(X, n_rows=len(y))
-        if not isinstance(attributes, pd.DataFrame):
-            raise ValueError("attributes must be a DataFrame with a row per class, indexed by class.")
-        check_unique(attributes.index, "attributes")
-        if len(absent := y.unique().difference(attributes.index, sort=False)):
-            hint = " It looks transposed: each class is a row." if absent.isin(attributes.columns).all() else ""
-            raise ValueError(f"attributes has no row for {listed(absent)}.{hint}")
-        if attributes.isna().any(axis=None):
-            raise ValueError(f"attributes has NaN for {listed(attributes.index[attributes.isna().any(axis=1)])}.")
-        attributes = attributes.loc[pd.Index(sorted_names(attributes.index))]
-        names, values = attributes.index, check_matrix(attributes, "attributes").astype(float)
+        names, values = _sorted_table(attributes, y)
+
         seen = names.isin(y)
         if seen.all():
-            raise ValueError("There is no unseen class: y names every row of attributes.")
+            raise ValueError(
+                "There is no unseen class: y names every row of attributes. "
+                "To validate on seen classes, hold some out whole, with cv=HeldOutClasses()."
+            )
         if seen.sum() < 2:
             raise ValueError("At least two seen classes are needed.")
         twins = pd.DataFrame(values[~seen]).duplicated(keep=False).to_numpy()
         if twins.any():
             raise ValueError(f"Identical attributes cannot tell apart the unseen {listed(names[~seen][twins])}.")
+
         codes = names[seen].get_indexer(y)
         return cls(X, codes, values[seen], values[~seen], name_array(names[seen]), name_array(names[~seen]))
 
@@ -82,33 +84,28 @@ class Task:
             self._results[step, settings] = step(self, *settings)
         return self._results[step, settings]
 
-    def arguments(self) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
-        """X, y and attributes, as `fit` takes them."""
-        table = pd.DataFrame(np.vstack([self.seen, self.unseen]), [*self.seen_names, *self.unseen_names])
-        return self.X, self.seen_names[self.codes], table
+    def restricted(self, images: np.ndarray, held_out: np.ndarray) -> Self:
+        """The smaller problem that trains on some of the images, and treats other seen classes as the unseen ones."""
+        kept, codes = np.unique(self.codes[images], return_inverse=True)
+        names = self.seen_names
+        return type(self)(self.X[images], codes, self.seen[kept], self.seen[held_out], names[kept], names[held_out])
 
-    def rehearsals(self, n_held_out: int | None, seed: int) -> Iterator[tuple[Self, np.ndarray, np.ndarray]]:
-        """Pretend that some seen classes are unseen. Yield that task, their images and their names.
+    def generalized(self) -> Self:
+        """The same problem, with the seen classes to be named too. They follow the unseen ones."""
+        names = name_array([*self.unseen_names, *self.seen_names])
+        return replace(self, unseen=np.vstack([self.unseen, self.seen]), unseen_names=names)
 
-        By default as many are held out as are really unseen, within five and a third of the seen ones.
-        Fewer than four seen classes allow no rehearsal.
-        """
-        n_seen = len(self.seen)
-        if n_seen < 4:
-            return
-        size = max(2, min(max(5, len(self.unseen)), n_seen // 3)) if n_held_out is None else n_held_out
-        if not 2 <= size <= n_seen - 2:
-            raise ValueError(f"n_validation_classes must be from 2 to {n_seen - 2}, not {size}.")
-        rng = np.random.default_rng(seed)
-        distinct = ~pd.DataFrame(self.seen).duplicated().to_numpy()  # twins cannot be told apart when unseen
-        for _ in range(min(5, int(np.ceil(REHEARSAL_IMAGES * n_seen / (size * len(self.X)))))):
-            held = (rng.permutation(n_seen) < size) & distinct
-            if not held.any():
-                continue
-            rows, renumber = held[self.codes], np.cumsum(~held) - 1
-            parts = self.seen[~held], self.seen[held], self.seen_names[~held], self.seen_names[held]
-            task = type(self)(self.X[~rows], renumber[self.codes[~rows]], *parts)
-            some = np.flatnonzero(rows)
-            if len(some) > MOST_REHEARSAL_IMAGES:
-                some = rng.choice(some, MOST_REHEARSAL_IMAGES, replace=False)
-            yield task, self.X[some], self.seen_names[self.codes[some]]
+
+def _sorted_table(attributes: Any, y: pd.Index) -> tuple[pd.Index, np.ndarray]:
+    """The classes' names in order and their attribute rows, from a table that must describe every class of y."""
+    if not isinstance(attributes, pd.DataFrame):
+        raise ValueError("attributes must be a DataFrame with a row per class, indexed by class.")
+    check_unique(attributes.index, "attributes")
+    if len(absent := y.unique().difference(attributes.index, sort=False)):
+        hint = " It looks transposed: each class is a row." if absent.isin(attributes.columns).all() else ""
+        raise ValueError(f"attributes has no row for {listed(absent)}.{hint}")
+    if attributes.isna().any(axis=None):
+        raise ValueError(f"attributes has NaN for {listed(attributes.index[attributes.isna().any(axis=1)])}.")
+
+    attributes = attributes.loc[pd.Index(sorted_names(attributes.index))]
+    return attributes.index, check_matrix(attributes, "attributes").astype(float)
