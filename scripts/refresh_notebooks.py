@@ -1,4 +1,4 @@
-"""Rewrite the committed notebooks' outputs, the stored synthetic results and figures/.
+"""Rewrite the committed notebooks' outputs, the stored synthetic runs and figures/.
 
 Usage: python scripts/refresh_notebooks.py [NOTEBOOK...]
 """
@@ -17,24 +17,34 @@ from zslcore.experiments.recorded import read_results
 from zslcore.experiments.rows import KEYS, pick
 
 ROOT = Path(__file__).parents[1]
+EXPECTED = ROOT / "notebooks" / "expected"
 QUIET = {"extra_arguments": ["--log-level=CRITICAL"]}
 
-for chapter in [find_chapter(name) for name in sys.argv[1:]] or all_chapters():
-    name = chapter.path.stem
-    # The first run stores the results and warms the cache. The second shows them checked, with no progress bar.
-    with tempfile.TemporaryDirectory() as folder:
-        papermill.execute_notebook(
-            chapter.path, Path(folder, "out.ipynb"), {"output_dir": folder}, progress_bar=False, **QUIET
-        )
-        for old in ROOT.glob(f"figures/{name[:2]}_*.png"):
-            old.unlink()
-        shutil.copytree(Path(folder, "figures"), ROOT / "figures", dirs_exist_ok=True)
-        if Path(folder, "results.csv").exists():
-            stored = pick(read_results(Path(folder, "results.csv")))[[*KEYS, "value"]]
-            stored.to_csv(ROOT / "notebooks" / "expected" / f"{name}.csv", index=False, lineterminator="\n")
-    notebook = NotebookClient(
-        nbformat.read(chapter.path, 4), record_timing=False, coalesce_streams=True, **QUIET
-    ).execute()
+
+def store_run(path, folder):
+    """Run the chapter, and keep its figures, its results and the parameters that gave them."""
+    papermill.execute_notebook(path, folder / "out.ipynb", {"output_dir": str(folder)}, progress_bar=False, **QUIET)
+
+    for old in ROOT.glob(f"figures/{path.stem[:2]}_*.png"):
+        old.unlink()
+    for figure in folder.glob("figures/*.png"):
+        shutil.copy(figure, ROOT / "figures")
+
+    if (folder / "results.csv").exists():
+        stored = pick(read_results(folder / "results.csv"))[[*KEYS, "value"]]
+        stored.to_csv(EXPECTED / f"{path.stem}.csv", index=False, lineterminator="\n")
+        shutil.copy(folder / "parameters" / f"{path.stem}.json", EXPECTED)
+
+
+def rewrite_outputs(path):
+    """Run it again, so that its results show as checked, and with a warm cache, so that no progress bar shows."""
+    notebook = NotebookClient(nbformat.read(path, 4), record_timing=False, coalesce_streams=True, **QUIET).execute()
     notebook.metadata.language_info = {"name": "python"}
-    nbformat.write(drop_widgets(notebook), chapter.path)
-    print(name)
+    nbformat.write(drop_widgets(notebook), path)
+
+
+for chapter in [find_chapter(name) for name in sys.argv[1:]] or all_chapters():
+    with tempfile.TemporaryDirectory() as scratch:
+        store_run(chapter.path, Path(scratch))
+    rewrite_outputs(chapter.path)
+    print(chapter.path.stem)

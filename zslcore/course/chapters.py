@@ -1,7 +1,11 @@
-"""The notebooks as files: find them, copy them out, and turn them into pages."""
+"""The notebooks as files: find them, and copy them out with their pictures and links in working order."""
 
+import base64
 import json
+import mimetypes
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +14,8 @@ from zslcore.course.parameters import assignments, suggestion
 from zslcore.storage import atomic, bundled
 
 SOLUTION = re.compile(r"\s*<details>\s*<summary>Solution</summary>.*?</details>", re.DOTALL)
-# nbconvert's own template drops a figure's alt text.
-WITH_ALT_TEXT = """{% extends "index.html.j2" %}{% block data_png scoped %}
-<div class="jp-RenderedImage jp-OutputArea-output">
-<img src="data:image/png;base64,{{ output.data['image/png'] }}"
-     alt="{{ output | get_metadata('alt', 'image/png') | e }}">
-</div>{% endblock data_png %}"""
+# A Markdown link or picture whose target is a file beside the document. Code is matched first, to be left alone.
+LINK = re.compile(r"(`+).+?\1|(?P<picture>!?)\[(?P<text>[^][]*)\]\((?P<file>[\w./-]+\.\w+)(?P<anchor>#[^)]*)?\)", re.S)
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -26,13 +26,16 @@ class Chapter:
     path: Path
     task: str
     defaults: dict[str, Any]
+    on_own_data: bool
 
     @classmethod
     def read(cls, path: Path) -> "Chapter":
+        """Read the chapter in this file."""
         notebook = json.loads(path.read_bytes())
         tagged = (cell for cell in notebook["cells"] if "parameters" in cell["metadata"].get("tags", []))
         defaults = assignments("\n".join("".join(cell["source"]) for cell in tagged))
-        return cls(path, notebook["metadata"].get("zslcore", {}).get("task", "any"), defaults)
+        about = notebook["metadata"].get("zslcore", {})
+        return cls(path, about.get("task", "any"), defaults, about.get("check") == "own_data")
 
 
 def all_chapters() -> list[Chapter]:
@@ -41,9 +44,26 @@ def all_chapters() -> list[Chapter]:
 
 
 def find_chapter(name: str) -> Chapter:
-    """The chapter called `costa`, `02` or `02_costa`, or an edited copy by its path."""
+    """Find a chapter of the course.
+
+    Parameters
+    ----------
+    name : str
+        Such as "costa", "02" or "02_costa", or the path of an edited copy.
+
+    Returns
+    -------
+    Chapter
+        With the notebook's `path`, its `task` and its parameters' `defaults`.
+
+    Examples
+    --------
+    >>> find_chapter("costa").path.name
+    '02_costa.ipynb'
+    """
     if name.endswith(".ipynb") and Path(name).is_file():
         return Chapter.read(Path(name).absolute())
+
     chapters = all_chapters()
     for chapter in chapters:
         number, title = chapter.path.stem.split("_", 1)
@@ -53,16 +73,38 @@ def find_chapter(name: str) -> Chapter:
 
 
 def copy_notebooks(folder: Path, solutions: bool) -> None:
-    """Copy the notebooks out for editing. Nothing is overwritten."""
-    targets = {chapter.path: folder / chapter.path.name for chapter in all_chapters()}
-    if taken := [target for target in targets.values() if target.exists()]:
+    """Copy the notebooks out for editing, with the guides that they link to. Nothing is overwritten."""
+    copies = {chapter.path.resolve(): folder / chapter.path.name for chapter in all_chapters()}
+    copies |= {guide.resolve(): folder / "docs" / guide.name for guide in bundled("docs").glob("*.md")}
+    copies[bundled("data/README.md").resolve()] = folder / "docs" / "data.md"
+    if taken := [copy for copy in copies.values() if copy.exists()]:
         raise FileExistsError(f"{taken[0]} exists already, and may hold your edits. Choose another folder.")
-    for source, target in targets.items():
-        notebook = json.loads(source.read_bytes())
-        for cell in notebook["cells"] if not solutions else ():
-            cell["source"] = SOLUTION.sub("", "".join(cell["source"])).splitlines(keepends=True)
-        with atomic(target) as temporary:
-            temporary.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+    for source, copy in copies.items():
+        targets = {original: Path(os.path.relpath(new, copy.parent)).as_posix() for original, new in copies.items()}
+        text = source.read_text("utf-8")
+        if source.suffix == ".ipynb":
+            notebook = moved(json.loads(text), source, targets)
+            for cell in notebook["cells"] if not solutions else ():
+                cell["source"] = SOLUTION.sub("", "".join(cell["source"]))
+            text = json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+        else:
+            text = _relink(text, source, targets)
+        with atomic(copy) as temporary:
+            temporary.write_text(text, "utf-8")
+
+
+def moved(notebook: Any, source: Path, targets: Mapping[Path, str]) -> Any:
+    """Fit a notebook for a place other than `source`: attach its pictures, and point its links at `targets`."""
+    for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "markdown"):
+        text, attached = "".join(cell["source"]), {}
+        for path in ((source.parent / link["file"]).resolve() for link in LINK.finditer(text) if link["picture"]):
+            kind = mimetypes.guess_type(path)[0] or ""
+            if path.is_file() and kind.startswith("image/"):
+                cell.setdefault("attachments", {})[path.name] = {kind: base64.b64encode(path.read_bytes()).decode()}
+                attached[path] = f"attachment:{path.name}"
+        cell["source"] = _relink(text, source, {**targets, **attached})
+    return notebook
 
 
 def drop_widgets(notebook: Any) -> Any:
@@ -74,9 +116,13 @@ def drop_widgets(notebook: Any) -> Any:
     return notebook
 
 
-def to_html(notebook: Any, title: str) -> str:
-    """The notebook as one page."""
-    from nbconvert import HTMLExporter
+def _relink(text: str, source: Path, targets: Mapping[Path, str]) -> str:
+    """Point each link at its file's new place. A link to a file that did not come along becomes plain text."""
 
-    exporter = HTMLExporter(raw_template=WITH_ALT_TEXT, exclude_input_prompt=True, exclude_output_prompt=True)
-    return exporter.from_notebook_node(drop_widgets(notebook), {"metadata": {"name": title}})[0]
+    def new_link(link: re.Match) -> str:
+        if not link["file"]:
+            return link[0]
+        target = targets.get((source.parent / link["file"]).resolve())
+        return f"{link['picture']}[{link['text']}]({target}{link['anchor'] or ''})" if target else link["text"]
+
+    return LINK.sub(new_link, text)

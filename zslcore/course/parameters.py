@@ -2,16 +2,23 @@
 
 import ast
 import difflib
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from zslcore.datasets.names import TASKS
 
 AT_LEAST = {"seed": 0, "partitions": 1, "repeats": 1, "trials": 1}
+WEIGHTS = ("lambda_s", "lambda_t")
 SWITCHES = ("new_vocabulary", "generalized", "estimate")
-CHOICES = {"task": ("auto", "tagging", "recognition"), "base": ("BL-ZSL", "DAP", "ESZSL", "SSE", "JLSE")}
+CHOICES = {
+    "task": ("auto", "tagging", "recognition"),
+    "base": ("BL-ZSL", "DAP", "ESZSL", "SSE", "JLSE", "SJE", "ALE", "DeViSE"),
+}
+FEATURES = ("fisher", "deep", "siglip")
 # Parameters that are a path, unless they are one of these names.
 NAMES_OR_PATH: dict[str, Collection[str]] = {
     "dataset": TASKS,
@@ -20,8 +27,22 @@ NAMES_OR_PATH: dict[str, Collection[str]] = {
     "new_labels": (),
     "predict": (),
 }
-OPTIONAL = ("output_dir", "scheduler", "split", "outside", "new_labels", "new_names", "predict")
-KNOWN = {*AT_LEAST, *SWITCHES, *CHOICES, *NAMES_OR_PATH, *OPTIONAL, "features"}
+# Text that may come as a list or a mapping too. The readers judge what it says.
+LISTS = ("new_names", "prevalence")
+TEXT = {*CHOICES, *NAMES_OR_PATH, *LISTS, "features", "output_dir", "scheduler", "answers", "read_as"}
+OPTIONAL = {*TEXT, *WEIGHTS} - {*CHOICES, "dataset", "features"}
+KNOWN = {*AT_LEAST, *WEIGHTS, *SWITCHES, *TEXT}
+
+TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# What any other parameter may be, by its default's type: the types, and the words for them.
+LIKE_DEFAULT: dict[type, tuple[tuple[type, ...], str]] = {
+    bool: ((bool,), "True or False"),
+    int: ((int,), "a whole number"),
+    float: ((int, float), "a number"),
+    str: ((str,), "text"),
+    list: ((list, tuple), "a list, such as [1, 2]"),
+    tuple: ((list, tuple), "a list, such as [1, 2]"),
+}
 
 
 def suggestion(name: str, options: Iterable[str]) -> str:
@@ -33,63 +54,107 @@ def suggestion(name: str, options: Iterable[str]) -> str:
 
 
 def assignments(source: str) -> dict[str, Any]:
-    """The names and literal values in a parameters cell."""
-    lines = (line for line in ast.parse(source).body if isinstance(line, ast.Assign))
-    return {ast.unparse(line.targets[0]): ast.literal_eval(line.value) for line in lines}
+    """The names that a parameters cell assigns, with their values. A value that is no literal counts as None.
+
+    >>> assignments("shots: int = 4; size = 2 * shots")
+    {'shots': 4, 'size': None}
+    """
+    found = {}
+    for line in ast.parse(source).body:
+        if isinstance(line, ast.Assign | ast.AnnAssign) and line.value:
+            target = line.targets[0] if isinstance(line, ast.Assign) else line.target
+            found[ast.unparse(target)] = _literal(ast.unparse(line.value), otherwise=None)
+    return found
 
 
 def convert(name: str, text: Any, default: Any) -> Any:
-    """A command-line value as its default's type, with paths made absolute. `check` judges the result."""
+    """A command-line value as its default's type, with paths made absolute. `check` judges the result.
+
+    >>> convert("shots", "4", 1), convert("C", "1e-3", 1.0), convert("sizes", "1, 2", [8]), convert("tag", "4", "a")
+    (4, 0.001, [1, 2], '4')
+    """
+    if isinstance(default, list | tuple):
+        items = _literal(f"[{text.strip('[]()')}]", otherwise=text.split(",")) if isinstance(text, str) else text
+        like = default[0] if default else None
+        return [convert(name, item, like) for item in items] if isinstance(items, list) else text
     if not isinstance(text, str):
         return text
     if isinstance(default, bool):
-        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(text.lower(), text)
-    if isinstance(default, int):
-        return int(text) if re.fullmatch(r"[+-]?[0-9]+", text) else text
-    if name in OPTIONAL and text.lower() in ("none", "null", "~", ""):
+        return TRUTH.get(text.lower(), text)
+    if (name in OPTIONAL or default is None) and text.lower() in ("none", "null", "~", ""):
         return None
+
     is_path = name in NAMES_OR_PATH and text and text not in NAMES_OR_PATH[name] and Path(text).expanduser().exists()
-    return str(Path(text).expanduser().absolute()) if is_path else text
+    if is_path or name == "answers":  # which need not exist yet
+        return str(Path(text).expanduser().absolute())
+    if name in TEXT or isinstance(default, str):
+        return text
+    return int(text) if re.fullmatch(r"[+-]?[0-9]+", text) else _literal(text, otherwise=text)
 
 
-def check(name: str, value: Any) -> None:
+def check(name: str, value: Any, default: Any = None) -> None:
     """Raise a ValueError that says what the parameter should be, unless the value will do."""
-    if name in AT_LEAST:
-        if type(value) is not int or not AT_LEAST[name] <= value < 2**31:
-            raise ValueError(f"{name} must be a whole number from {AT_LEAST[name]} up, not {value!r}.")
-    elif name in SWITCHES:
-        if not isinstance(value, bool):
-            raise ValueError(f"{name} must be True or False, not {value!r}.")
-    elif value is None and name in OPTIONAL:
+    if value is None and name in OPTIONAL:
         return
-    elif not isinstance(value, str | Path) or not str(value):
-        raise ValueError(f"{name} must be text, not {value!r}.")
-    elif name in CHOICES and value not in CHOICES[name]:
-        raise ValueError(f"{name} cannot be {value!r}. {suggestion(str(value), CHOICES[name])}")
-    elif name in NAMES_OR_PATH and str(value) not in NAMES_OR_PATH[name] and not Path(value).expanduser().exists():
-        hint = (
-            f", and it is not a known name. {suggestion(str(value), NAMES_OR_PATH[name])}"
-            if NAMES_OR_PATH[name]
-            else "."
+    if name in AT_LEAST:
+        right, words = (
+            type(value) is int and AT_LEAST[name] <= value < 2**31,
+            f"a whole number from {AT_LEAST[name]} up",
         )
-        raise ValueError(f"{name}: the path {value} does not exist{hint}")
-    elif name == "scheduler" and not re.fullmatch(r"(tcp|tls)://.+:\d+", str(value)):
-        raise ValueError(f"scheduler must be a Dask address such as tcp://127.0.0.1:8786, not {value!r}.")
-    elif (
-        name == "features"
-        and value not in ("fisher", "deep")
-        and difflib.get_close_matches(str(value).lower(), ["fisher", "deep"])
-    ):
-        raise ValueError(f"features cannot be {value!r}. {suggestion(str(value), ['fisher', 'deep'])}")
+    elif name in WEIGHTS:
+        right, words = type(value) in (int, float) and 0 <= value < math.inf, "a number from 0 up, or None"
+    elif name in SWITCHES:
+        right, words = isinstance(value, bool), "True or False"
+    elif name in LISTS:
+        right, words = isinstance(value, str | Path | list | tuple | dict), "text"
+    elif name in TEXT:
+        right, words = isinstance(value, str | Path) and bool(str(value)), "text"
+    else:
+        types, words = LIKE_DEFAULT.get(type(default), ((type(value),), ""))
+        right = type(value) in types
+
+    if not right:
+        raise ValueError(f"{name} must be {words}, not {value!r}.")
+    if name in TEXT:
+        _check_text(name, str(value))
 
 
-def check_notebook(namespace: Mapping[str, Any]) -> None:
-    """Check a running notebook's parameters, and the names that papermill injected, which it only warns of."""
-    cells = [source for source in namespace.get("In", []) if source]
-    for before, source in zip(cells, cells[1:], strict=False):
-        if source.startswith("# Parameters\n"):
-            defaults = assignments(before)
+def notebook_parameters(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """A running notebook's parameters, checked. So are the names that papermill injected, which it only warns of."""
+    defaults: dict[str, Any] = {}
+    for source in namespace.get("In", []):  # IPython keeps the cells that have run there
+        if source.startswith("# Parameters\n") and defaults:
             for name in assignments(source).keys() - defaults.keys():
                 raise ValueError(f"This notebook has no parameter {name}. {suggestion(name, defaults)}")
-    for name in KNOWN & namespace.keys():
-        check(name, namespace[name])
+        elif re.search(r"^output_dir\b", source, re.MULTILINE):
+            with suppress(SyntaxError):  # an attempt that the user has since mended
+                defaults |= assignments(source)
+
+    parameters = {name: namespace[name] for name in defaults or sorted(KNOWN) if name in namespace}
+    for name, value in parameters.items():
+        check(name, value)
+    return parameters
+
+
+def _check_text(name: str, value: str) -> None:
+    if name in CHOICES and value not in CHOICES[name]:
+        raise ValueError(f"{name} cannot be {value!r}. {suggestion(value, CHOICES[name])}")
+
+    if name in NAMES_OR_PATH and value not in NAMES_OR_PATH[name] and not Path(value).expanduser().exists():
+        hint = f", and it is not a known name. {suggestion(value, NAMES_OR_PATH[name])}" if NAMES_OR_PATH[name] else "."
+        raise ValueError(f"{name}: the path {value} does not exist{hint}")
+
+    if name == "scheduler" and not re.fullmatch(r"(tcp|tls)://.+:\d+", value):
+        raise ValueError(f"scheduler must be a Dask address such as tcp://127.0.0.1:8786, not {value!r}.")
+
+    # Any other name is a model's, which its library checks.
+    is_near_miss = "/" not in value and value not in FEATURES and difflib.get_close_matches(value.lower(), FEATURES)
+    if name == "features" and is_near_miss:
+        raise ValueError(f"features cannot be {value!r}. {suggestion(value, FEATURES)}")
+
+
+def _literal(text: str, otherwise: Any) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return otherwise

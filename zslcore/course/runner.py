@@ -4,38 +4,43 @@ import logging
 import sys
 import time
 from importlib.util import find_spec
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from zslcore.course.chapters import Chapter, all_chapters, find_chapter, to_html
+from zslcore.course.chapters import Chapter, all_chapters, find_chapter, moved
+from zslcore.course.folders import claim_for_command
 from zslcore.course.parameters import check, convert, suggestion
 from zslcore.datasets.names import TASKS, WITH_IMAGES
 from zslcore.storage import atomic
 
 NEEDS = {"tagging": "many labels an image", "recognition": "class attributes", "images": "images"}
+OWN_DATA = "07_your_own_data"
+HEADLINE_METRICS = ["mAP", "accuracy over classes", "harmonic mean"]
 
 
 def run(names: list[str], given: dict[str, Any], folder: Path | None) -> Path:
-    """Run the named notebooks, or all that suit the data set, into a new folder, and return it."""
+    """Run the named notebooks, or all that suit the data set, into a folder of their own, and return it."""
     if "output_dir" in given:
         folder = folder or Path(str(given["output_dir"]))
         given = {name: value for name, value in given.items() if name != "output_dir"}
+
     chapters = list({c.path: c for c in map(find_chapter, names)}.values()) or all_chapters()
     parameters = _checked(chapters, given)
+    _check_extras(parameters)
     if "dataset" in parameters:
-        offers = _offers(parameters["dataset"])
-        unsuited = [chapter for chapter in chapters if chapter.task not in offers]
-        if names and (refused := [chapter for chapter in unsuited if "dataset" in chapter.defaults]):
-            raise ValueError(
-                f"{refused[0].path.stem} needs a data set with {NEEDS[refused[0].task]}; {given['dataset']} has none."
-            )
-        chapters = [chapter for chapter in chapters if names or chapter not in unsuited]
-    folder = _new_folder(folder)
-    for chapter in chapters:
-        wanted = parameters | {"output_dir": str(folder)}
-        _execute(chapter, {name: value for name, value in wanted.items() if name in chapter.defaults}, folder)
-    _print_headline(folder)
+        chapters = _suited(chapters, parameters["dataset"], named=bool(names))
+    for chapter in (chapter for chapter in chapters if chapter.on_own_data):
+        from zslcore.own_data.reading import check_job
+
+        print(*check_job(chapter.defaults | parameters), sep="\n", flush=True)
+
+    with claim_for_command(folder) as folder:
+        for chapter in chapters:
+            wanted = parameters | {"output_dir": str(folder)}
+            own = {name: value for name, value in wanted.items() if name in chapter.defaults}
+            _execute(chapter, own, folder, chapters)
+
+    _print_outcome(folder)
     return folder
 
 
@@ -46,19 +51,41 @@ def _checked(chapters: list[Chapter], given: dict[str, Any]) -> dict[str, Any]:
         if name not in defaults:
             raise ValueError(f"No chosen notebook has a parameter {name}. {suggestion(str(name), defaults)}")
         parameters[name] = convert(name, value, defaults[name])
-        check(name, parameters[name])
-    features = parameters.get("features", "fisher")
-    for module, extra, needed in [
-        ("timm", "deep", features != "fisher"),
-        ("distributed", "dask", parameters.get("scheduler")),
-    ]:
-        if needed and find_spec(module) is None:
-            raise ValueError(f'These parameters need the {extra} extra: pip install ".[{extra}]" in a clone.')
-    if features not in ("fisher", "deep"):
+        check(name, parameters[name], defaults[name])
+    return parameters
+
+
+def _check_extras(parameters: dict[str, Any]) -> None:
+    """Refuse parameters that need a library which is not installed, or a model which timm does not know."""
+    if parameters.get("scheduler"):
+        _require("distributed", "dask")
+
+    if parameters.get("features", "fisher") != "fisher":
+        from zslcore.features.cache import make_encoder
         from zslcore.features.deep import check_model_name
 
-        check_model_name(features)
-    return parameters
+        encoder: Any = make_encoder(parameters["features"])
+        reads_text = hasattr(encoder, "transform_text")
+        _require("transformers" if reads_text else "timm", "deep")
+        if not reads_text and parameters["features"] != "deep":
+            check_model_name(encoder.model)
+
+
+def _require(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise ValueError(f'These parameters need the {extra} extra: pip install ".[{extra}]" in a clone.')
+
+
+def _suited(chapters: list[Chapter], dataset: str, named: bool) -> list[Chapter]:
+    """The chapters that can run on this data set. One that the user named and that cannot is an error."""
+    offers = _offers(dataset)
+    if not named:
+        return [chapter for chapter in chapters if chapter.task in offers]
+
+    for chapter in chapters:
+        if chapter.task not in offers and "dataset" in chapter.defaults:
+            raise ValueError(f"{chapter.path.stem} needs a data set with {NEEDS[chapter.task]}; {dataset} has none.")
+    return chapters
 
 
 def _offers(dataset: str) -> set[str]:
@@ -73,69 +100,68 @@ def _offers(dataset: str) -> set[str]:
     return {*tasks, "any", *["images"] * has_images}
 
 
-def _new_folder(folder: Path | None) -> Path:
-    """Claim a folder that no other run has used."""
-    stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
-    for candidate in [folder] if folder else (Path("runs", f"{stamp}_{n}" if n else stamp) for n in count()):
-        candidate = candidate.expanduser().absolute()
-        candidate.mkdir(parents=True, exist_ok=True)
-        try:
-            if not any(candidate.iterdir()):
-                (candidate / "figures").mkdir()
-                return candidate
-        except FileExistsError:
-            continue
-    raise FileExistsError(f"{folder} is not empty, and a run never overwrites another. Choose a new folder.")
-
-
-def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path) -> None:
+def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path, chapters: list[Chapter]) -> None:
+    """Run one chapter, and write it as a notebook and as a page, with links to the run's other chapters."""
+    import nbformat
     import papermill
     from nbclient.exceptions import DeadKernelError
 
+    from zslcore.course.pages import to_html
+
+    def placed(suffix: str) -> Any:
+        links = {other.path.resolve(): other.path.stem + suffix for other in chapters}
+        return moved(nbformat.read(temporary, 4), chapter.path, links)
+
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    name, start = chapter.path.stem, time.perf_counter()
+    name, start, failure = chapter.path.stem, time.perf_counter(), None
     bar = {"desc": name, "leave": False, "disable": not sys.stderr.isatty()}
-    try:
-        with atomic(folder / chapter.path.name) as temporary:
-            try:
-                notebook = papermill.execute_notebook(
-                    chapter.path, temporary, parameters, progress_bar=bar, request_save_on_cell_execute=False,
-                    extra_arguments=["--log-level=CRITICAL"],
-                )  # fmt: skip
-            except papermill.PapermillExecutionError:
-                temporary.replace(folder / chapter.path.name)
-                raise
-    except papermill.PapermillExecutionError as error:
-        line = next((line for line in error.source.splitlines() if line and not line.startswith("#")), "")
-        raise RuntimeError(
-            f"{name} failed in cell [{error.exec_count}], which starts: {line}\n{error.ename}: {error.evalue}\n"
-            f"The notebook up to that point is in {folder}."
-        ) from None
-    except DeadKernelError:
-        raise RuntimeError(f"{name} failed because its kernel died, most likely from lack of memory.") from None
+
+    with atomic(folder / chapter.path.name) as temporary:
+        try:
+            papermill.execute_notebook(
+                chapter.path, temporary, parameters, progress_bar=bar, request_save_on_cell_execute=False,
+                extra_arguments=["--log-level=CRITICAL"],
+            )  # fmt: skip
+        except papermill.PapermillExecutionError as error:
+            failure = error
+        except DeadKernelError:
+            raise RuntimeError(f"{name} stopped because its kernel died, most likely from lack of memory.") from None
+        page = placed(".html")
+        nbformat.write(placed(".ipynb"), temporary)
+
+    if failure:
+        # Faults in the input come as these, with a message that is written for the user.
+        plain = failure.ename in ("ValueError", "OSError", "FileNotFoundError", "ImportError")
+        cause = failure.evalue if plain else f"{failure.ename}: {failure.evalue}"
+        raise RuntimeError(f"{name} stopped. {cause}\nThe notebook up to that point is in {folder}")
+
     with atomic(folder / f"{name}.html") as temporary:
-        temporary.write_text(to_html(notebook, name), "utf-8")
+        temporary.write_text(to_html(page, name), "utf-8")
     print(f"{name}: {time.perf_counter() - start:.0f} s", flush=True)
 
 
-def _print_headline(folder: Path) -> None:
+def _print_outcome(folder: Path) -> None:
+    """Print the headline results. A job on the user's own data has a summary in words instead."""
     import pandas as pd
 
-    if (folder / "results.csv").exists():
-        results = pd.read_csv(
-            folder / "results.csv", keep_default_na=False, na_values={"value": [""]}, dtype={"item": str}
-        )
-        headline = results[
-            (results["item"] == "") & results["metric"].isin(["mAP", "accuracy over classes", "harmonic mean"])
-        ]
-        few_shot = headline["condition"].str.endswith("positives")
-        for rows, columns in [(headline[~few_shot], "split"), (headline[few_shot], "condition")]:
-            for (dataset, metric), group in rows.groupby(["dataset", "metric"], sort=False):
-                index = ["method", "condition"] if columns == "split" and group["condition"].nunique() > 1 else "method"
-                print(f"\n{dataset}: {metric} (%)")
-                print(
-                    group.pivot_table("value", index, columns, sort=False).to_string(
-                        float_format="{:.1f}".format, na_rep=""
-                    )
-                )
+    from zslcore.experiments.recorded import read_results
+
+    summary = folder / "summary.txt"
+    in_words = OWN_DATA if summary.exists() else None
+    if files := [file for file in sorted(folder.glob("results/[!.]*.csv")) if file.stem != in_words]:
+        _print_headline(pd.concat(map(read_results, files)))
+    if summary.exists():
+        print(f"\n{summary.read_text('utf-8-sig').rstrip()}")
     print(f"\nEverything is in {folder}")
+
+
+def _print_headline(results: Any) -> None:
+    headline = results[(results["item"] == "") & results["metric"].isin(HEADLINE_METRICS)]
+    few_shot = headline["condition"].str.endswith("positives")
+
+    for rows, columns in [(headline[~few_shot], "split"), (headline[few_shot], "condition")]:
+        for (dataset, metric), group in rows.groupby(["dataset", "metric"], sort=False):
+            index = ["method", "condition"] if columns == "split" and group["condition"].nunique() > 1 else "method"
+            means = group.pivot_table("value", index, columns, sort=False)
+            print(f"\n{dataset}: {metric} (%)")
+            print(means.to_string(float_format="{:.1f}".format, na_rep=""))
