@@ -15,7 +15,9 @@ def pytest_configure(config):
 
 
 @pytest.fixture(autouse=True)
-def loopback_only(monkeypatch):
+def loopback_only(monkeypatch, request):
+    if request.node.get_closest_marker("pretrained"):
+        return
     look_up = socket.getaddrinfo
 
     def guarded(host, *args, **kwargs):

@@ -11,6 +11,7 @@ from hypothesis import settings
 from PIL import Image
 
 from zslcore import Cooccurrence
+from zslcore.datasets.dataset import RecognitionData, TaggingData
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -87,6 +88,19 @@ def recognition():
     codes = np.repeat(np.arange(32), 25)
     X, y, seen = means[codes] + 1.1 * rng.normal(size=(800, 40)), attributes.index.to_numpy()[codes], codes < 24
     return SimpleNamespace(X=X[seen], y=y[seen], attributes=attributes, X_test=X[~seen], truth=y[~seen])
+
+
+@pytest.fixture
+def tagging_data(tagging):
+    """The same, as `load` would give it."""
+    X, labels = np.vstack([tagging.X, tagging.X_test]), pd.concat([tagging.table, tagging.truth])
+    return TaggingData(name="made up", X=X, labels=labels, train=np.arange(600) < 400)
+
+
+@pytest.fixture
+def recognition_data(recognition):
+    X, y = np.vstack([recognition.X, recognition.X_test]), np.append(recognition.y, recognition.truth)
+    return RecognitionData(name="made up", X=X, y=y, attributes=recognition.attributes, train=np.arange(800) < 600)
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from zslcore import ESZSL, SPZSR, FisherVectors
-from zslcore.datasets.dataset import RecognitionData
 from zslcore.experiments.recognition import RecognitionProtocol
 from zslcore.features.cache import cached_transform
 from zslcore.parallel import connect, parallel_map
@@ -32,12 +31,8 @@ def test_workers_get_bytes_and_give_the_same_features(cluster, cache, photos, mo
     np.testing.assert_allclose(there, encoder.transform(images), atol=1e-4)
 
 
-def test_trials_give_the_same_results(cluster, recognition):
-    X, y = np.vstack([recognition.X, recognition.X_test]), np.append(recognition.y, recognition.truth)
-    protocol = RecognitionProtocol(
-        RecognitionData(name="made up", X=X, y=y, attributes=recognition.attributes, train=np.arange(800) < 600)
-    )
-    models = {"SP-ZSR": protocol.fit(SPZSR(ESZSL(), n_runs=5))}
+def test_trials_give_the_same_results(cluster, recognition_data):
+    protocol, models = RecognitionProtocol(recognition_data), {"SP-ZSR": SPZSR(ESZSL(), n_runs=5)}
     with connect(cluster.scheduler_address):
         there = protocol.evaluate(models, trials=3)
     assert there["value"].tolist() == protocol.evaluate(models, trials=3)["value"].tolist()

@@ -1,20 +1,26 @@
+import errno
+import hashlib
 import io
 import os
+import struct
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 from skimage.feature import fisher_vector
 from sklearn.datasets import load_sample_image
 from sklearn.mixture import GaussianMixture
 
-from zslcore import DeepFeatures, FisherVectors
+from zslcore import FisherVectors
 from zslcore.features import cache as feature_cache
-from zslcore.features.cache import cached_transform, fit_once
+from zslcore.features.cache import cached_transform, fit_once, image_keys
 from zslcore.features.images import BrokenImageError, read_image
 from zslcore.features.sift import dense_sift
+from zslcore.storage import atomic
 
 PHOTO = load_sample_image("china.jpg")[100:180, 200:300]
 GREY = Image.fromarray(PHOTO).convert("L")
@@ -22,6 +28,10 @@ GREY = Image.fromarray(PHOTO).convert("L")
 
 def small(**settings):
     return FisherVectors(n_components=8, n_gaussians=3, n_descriptors=2000, **settings)
+
+
+def keyed(images):
+    return dict(zip(image_keys(images), images, strict=True))
 
 
 def saved(image, format="PNG", **options):
@@ -79,6 +89,34 @@ def test_every_mode_gives_the_same_pixels(source):
     np.testing.assert_array_equal(read_image(source).convert("L"), GREY)
 
 
+def png_of_16_bit_colour(pixels):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = struct.pack(">IIBBBBB", pixels.shape[1], len(pixels), 16, 2, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + header) + chunk(b"IDAT" + rows) + chunk(b"IEND")
+
+
+def tiff(pixels, **options):
+    tifffile.imwrite(file := io.BytesIO(), pixels, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("brightest", [260, 1023, 4095, 65535])
+def test_a_picture_keeps_its_levels_however_few_of_16_bits_it_uses(brightest):
+    picture = np.asarray(ImageOps.autocontrast(Image.fromarray(PHOTO)), int)
+    deep = np.rint(picture * brightest / 255).astype(np.uint16)
+    np.testing.assert_allclose(read_image(saved(Image.fromarray(deep[..., 0]))), picture[..., 0], atol=1)
+    for file in (png_of_16_bit_colour(deep), tiff(deep), tiff(deep, byteorder=">"), tiff(deep, compression="zlib")):
+        np.testing.assert_allclose(read_image(file), picture, atol=1)
+
+
+def test_a_dark_picture_that_fits_in_8_bits_stays_as_it_is():
+    dark = np.asarray(GREY) // 3
+    np.testing.assert_array_equal(read_image(saved(Image.fromarray(dark.astype(np.uint16)))), dark)
+
+
 def test_tiny_blank_and_huge_images_give_unit_vectors():
     huge = saved(GREY.resize((8200, 6100)), "JPEG")
     assert max(read_image(huge).size) == 640
@@ -110,21 +148,42 @@ def encoded(monkeypatch):
 
 def test_cache_encodes_only_what_is_new_or_changed(cache, photos, encoded):
     images = sorted(photos.rglob("*.png"))
-    first = cached_transform(fit_once(small(), images[:10], "me"), images[:10])
+    first = cached_transform(fit_once(small(), keyed(images[:10]), "me"), images[:10])
     before = images[0].stat()
     Image.fromarray(PHOTO).save(images[0])
     os.utime(images[0], ns=(before.st_atime_ns, before.st_mtime_ns))
-    second = cached_transform(fit_once(small(), images, "me"), images)
+    second = cached_transform(fit_once(small(), keyed(images), "me"), images)
     assert len(encoded) == 10 + 3
     np.testing.assert_array_equal(first[1:], second[1:10])
     assert not np.allclose(first[0], second[0])
-    for changed in (fit_once(small(step=4), images, "me"), fit_once(small(), images, "me", renew=True)):
+    for changed in (fit_once(small(step=4), keyed(images), "me"), fit_once(small(), keyed(images), "me", renew=True)):
         assert not np.allclose(cached_transform(changed, images), second)
+
+
+def test_a_new_algorithm_or_scaling_rule_misses_the_cache(cache, photos, encoded, monkeypatch):
+    images = sorted(photos.rglob("*.png"))
+    encoder = small().fit(images)
+    for version in (1, 1, 2):
+        monkeypatch.setattr(FisherVectors, "algorithm_version", version)
+        cached_transform(encoder, images)
+    assert len(encoded) == 24
+
+    Image.fromarray(np.asarray(GREY, np.uint16) * 16).save(images[0])
+    first_keys = [hashlib.sha256(image.read_bytes()).hexdigest() for image in images[:2]]
+    assert (np.array(image_keys(images[:2])) == first_keys).tolist() == [False, True]
+
+
+def test_a_full_disk_names_the_folder_and_keeps_the_old_file(tmp_path):
+    (tmp_path / "a.csv").write_text("old")
+    with pytest.raises(OSError, match=f"{tmp_path.name} is full"), atomic(tmp_path / "a.csv") as temporary:
+        temporary.write_text("ne")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_cache_resumes_and_survives_damage(cache, photos, encoded, monkeypatch):
     images = sorted(photos.rglob("*.png"))
-    encoder, save = fit_once(small(), images, "me"), np.savez
+    encoder, save = fit_once(small(), keyed(images), "me"), np.savez
     monkeypatch.setattr(feature_cache, "SHARD_IMAGES", 4)
 
     def killed_on_the_third(path, **arrays):
@@ -151,13 +210,3 @@ def test_runs_share_the_cache(cache, photos):
     with ThreadPoolExecutor(3) as pool:
         for X in pool.map(lambda _: cached_transform(encoder, images), range(3)):
             np.testing.assert_allclose(X, encoder.transform(images), atol=1e-5)
-
-
-def test_deep_features_match_timm():
-    timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
-    network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
-    image = Image.fromarray(PHOTO).resize((224, 224))
-    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network) | {"crop_pct": 1.0})
-    with torch.no_grad():
-        expected = network(prepare(image)[None]).numpy()
-    np.testing.assert_allclose(DeepFeatures("resnet18.a1_in1k").transform([image]), expected, atol=1e-2)

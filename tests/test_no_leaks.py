@@ -6,22 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import average_precision_score
 
-from zslcore import BLZSL, COSTA, SPZSR, ZeroShotClassifier, ZeroShotTagger
-from zslcore.datasets.catalogue import read
+from zslcore import BLZSL, COSTA, SPZSR, FisherVectors, ZeroShotClassifier, ZeroShotTagger
 from zslcore.datasets.dataset import RecognitionData, TaggingData
-from zslcore.experiments.loading import encoder_for
+from zslcore.experiments.loading import load
 from zslcore.experiments.recognition import RecognitionProtocol
 from zslcore.experiments.rows import pick
 from zslcore.experiments.tagging import TaggingProtocol
 
 
 @pytest.fixture
-def data(tagging):
-    X, labels = np.vstack([tagging.X, tagging.X_test]), pd.concat([tagging.table, tagging.truth])
-    return TaggingData(name="made up", X=X, labels=labels, train=np.arange(600) < 400)
+def data(tagging_data):
+    return tagging_data
 
 
 @pytest.mark.parametrize("method", [COSTA(), ZeroShotTagger()])
@@ -42,8 +39,7 @@ def test_leave_one_out_scores_each_label_as_its_own_costa_does(data):
     protocol = TaggingProtocol(data)
     reported = pick(protocol.evaluate({"COSTA": COSTA()}, ["L1O"]), None).set_index("item")["value"]
     for label in data.labels:
-        svm = FrozenEstimator(protocol.svms([label]))
-        costa = COSTA(svm=svm).fit(protocol.X, protocol.Y.drop(columns=label), protocol.counts)
+        costa = COSTA(svm=protocol.svms([label])).fit(protocol.X, protocol.Y.drop(columns=label), protocol.counts)
         expected = average_precision_score(protocol.Y_test[label], costa.decision_function(protocol.X_test))
         assert reported[label] == pytest.approx(100 * expected, abs=0.05)
 
@@ -79,10 +75,50 @@ def test_recognition_fits_see_no_test_image_or_label(recognition, method):
     np.testing.assert_array_equal(scores(recognition.X_test, recognition.truth), scores(-recognition.X_test, scrambled))
 
 
-def test_the_vocabulary_sees_no_test_image(cache, photos):
+@pytest.fixture
+def fitted_on(monkeypatch):
+    """Maps each vocabulary that is fitted to the contents of its images."""
+    images_of, fit = {}, FisherVectors.fit
+
+    def spy(self, images):
+        fit(self.set_params(n_descriptors=500), images).set_params(n_descriptors=50_000)
+        images_of[self.means_.tobytes()] = {image.read_bytes() for image in images}
+        return self
+
+    monkeypatch.setattr(FisherVectors, "fit", spy)
+    return images_of
+
+
+def assert_clean(data, fitted_on):
+    tested = {data.images[row].read_bytes() for row in np.flatnonzero(~data.train)}
+    assert tested and fitted_on[data.encoder.means_.tobytes()].isdisjoint(tested)
+
+
+def test_a_cached_vocabulary_never_met_the_classes_of_an_edited_split(cache, photos, fitted_on, tmp_path):
+    (photos / "labels.csv").write_text("image,class\n" + "".join(f"img{i},{'abcd'[i % 4]}\n" for i in range(12)))
+    (photos / "attributes.csv").write_text("class,size\na,1\nb,2\nc,3\nd,4\n")
+    for unseen in ("a", "b", "a"):
+        (tmp_path / "unseen.txt").write_text(unseen)
+        assert_clean(load(photos, "recognition", split=str(tmp_path / "unseen.txt")), fitted_on)
+    assert len(fitted_on) == 2
+
+
+def test_a_cached_vocabulary_is_renewed_when_its_images_are_held_out_or_gone(cache, photos, fitted_on):
     (photos / "labels.csv").write_text("image,tags\n" + "".join(f"img{i},{'ab'[i % 2]}\n" for i in range(12)))
-    data = read(photos, "tagging")
-    before = encoder_for(data, "fisher").means_
-    for image in np.array(data.images)[~data.train]:
-        Image.open(image).rotate(45).save(image)
-    np.testing.assert_array_equal(encoder_for(data, "fisher", new_vocabulary=True).means_, before)
+    data = load(photos)
+    images, (one, *others), held_out = np.array(data.images), np.flatnonzero(data.train), data.train.argmin()
+    assert_clean(data, fitted_on)
+
+    Image.open(images[one]).rotate(45).save(images[one])
+    load(photos)
+    assert len(fitted_on) == 1  # a small change keeps it
+
+    swapped = images[[others[0], held_out]]
+    for path, contents in zip(swapped, [path.read_bytes() for path in swapped[::-1]], strict=True):
+        path.write_bytes(contents)
+    assert_clean(load(photos), fitted_on)
+
+    for image in images:
+        Image.open(image).rotate(30).save(image)
+    load(photos)
+    assert len(fitted_on) == 3

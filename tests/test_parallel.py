@@ -1,19 +1,52 @@
 import threading
 
-from threadpoolctl import threadpool_limits
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from zslcore.parallel import thread_map
+from zslcore import parallel
+from zslcore.parallel import sharing_cores, thread_map
 
 
 def threads_used(items):
     return set(thread_map(lambda _: threading.get_ident(), items))
 
 
-def test_a_nested_map_adds_no_threads_and_keeps_the_order():
-    results = thread_map(lambda i: (i, threads_used(range(5)) == {threading.get_ident()}), range(6))
-    assert results == [(i, True) for i in range(6)]
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+@pytest.fixture(params=["OpenBLAS", "Accelerate"])
+def two_cores(request, monkeypatch):
+    with threadpool_limits(2, "blas"):
+        if request.param == "Accelerate":  # which threadpoolctl cannot see
+            unseen = parallel._thread_pools().select(user_api="none")
+            monkeypatch.setattr(parallel, "_thread_pools", lambda: unseen)
+            monkeypatch.setattr(parallel, "cpu_count", lambda: 2)
+        yield
+
+
+def test_jobs_run_side_by_side_in_order_and_nesting_adds_no_threads(two_cores):
+    both = threading.Barrier(2, timeout=20)  # breaks unless two jobs are running at once
+
+    def job(number):
+        both.wait()
+        return number, threads_used(range(5)) == {threading.get_ident()}
+
+    assert thread_map(job, range(6)) == [(number, True) for number in range(6)]
 
 
 def test_a_limit_on_blas_threads_is_a_limit_on_ours():
     with threadpool_limits(1, "blas"):
         assert threads_used(range(20)) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize(("available", "expected"), [(10, 1), (19.5, 2), (640, 2)])
+def test_threads_are_given_up_while_other_programs_hold_the_cores(monkeypatch, available, expected):
+    readings = iter([(-10, 0), (0, available)])  # of ten seconds, so many core-seconds were idle or ours
+    monkeypatch.setattr(parallel._CoreMeter, "_reading", staticmethod(lambda: next(readings)))
+    monkeypatch.setattr(parallel, "_METER", parallel._CoreMeter())
+    with threadpool_limits(2, "blas"):
+        parallel._thread_pools.cache_clear()  # other tests may have loaded more libraries since
+        with sharing_cores():
+            assert blas_threads() == {expected}
+        assert blas_threads() == {2}

@@ -1,14 +1,19 @@
 """Run independent jobs: on threads here, or through joblib, which may send them to a Dask cluster."""
 
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+import psutil
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
+WORKER = "zslcore worker"
+METER_SECONDS = 0.2  # the system counts idle time in hundredths of a second
 MOST_THREADS = 8  # each has working arrays of its own, so memory must not follow the number of cores
 
 
@@ -22,14 +27,53 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
+def _blas_threads() -> int:
+    """How many threads matrix products may use. Apple's Accelerate does not tell, and uses every core."""
+    return max((pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()), default=cpu_count())
+
+
 def thread_map(function: Callable, items: Iterable) -> list:
-    """`function(item)` for each item, on the cores that BLAS would use. So a nested call adds no threads."""
+    """`function(item)` for each item, on the cores that BLAS would use. A nested call adds no threads."""
     items = list(items)
-    cores = max((pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()), default=1)
-    if min(cores, len(items)) <= 1:
+    n_threads = min(_blas_threads(), len(items), MOST_THREADS)
+    if n_threads <= 1 or threading.current_thread().name.startswith(WORKER):
         return list(map(function, items))
-    with one_blas_thread(), ThreadPoolExecutor(min(cores, MOST_THREADS)) as threads:
+    with one_blas_thread(), ThreadPoolExecutor(n_threads, WORKER) as threads:
         return list(threads.map(function, items))
+
+
+class _CoreMeter:
+    """Measures how many cores other programs leave to this one."""
+
+    def __init__(self) -> None:
+        self.last, self.free = self._reading(), cpu_count()
+
+    def free_cores(self) -> int:
+        """Those that were idle or ours since the last measurement."""
+        if time.monotonic() - self.last[0] > METER_SECONDS:
+            before, self.last = self.last, self._reading()
+            elapsed, available = (now - then for now, then in zip(self.last, before, strict=True))
+            self.free = max(1, int(available / elapsed + 0.25))  # a core that is mostly free will do
+        return self.free
+
+    @staticmethod
+    def _reading() -> tuple[float, float]:
+        return time.monotonic(), psutil.cpu_times().idle + time.process_time()
+
+
+_METER = _CoreMeter()
+
+
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """Use no more threads than there are free cores.
+
+    BLAS and OpenMP threads wait for each other by spinning. When one of them has lost its core to another
+    program, the rest burn theirs, and a minute's work can take ten.
+    """
+    free = _METER.free_cores()
+    with _thread_pools().limit(limits=free) if free < _blas_threads() else nullcontext():
+        yield
 
 
 def parallel_map(function: Callable, items: Iterable, n_jobs: int | None = -1) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """Where files live, and how they are written so that a crash leaves nothing half-done."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -24,11 +25,15 @@ def bundled(relative: str) -> Path:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Give a hidden temporary path that becomes `path` only once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         temporary.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(error.errno, f"The disk that holds {path.parent} is full. Free some space there") from None
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from zslcore.datasets.catalogue import read
-from zslcore.datasets.dataset import Dataset
+from zslcore.datasets.dataset import TaggingData
 from zslcore.datasets.published import captions
-from zslcore.features.cache import cached_text, cached_transform, fit_once, make_encoder
+from zslcore.features.cache import cached_text, cached_transform, fit_once, image_keys, make_encoder
 from zslcore.features.images import listing_broken
 from zslcore.readers.new_labels import read_captions
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
@@ -20,35 +20,72 @@ def load(
     dataset: str | Path = "scenes", task: str = "tagging", features: str = "fisher", seed: int = 0,
     split: str | None = None, new_vocabulary: bool = False,
 ) -> Any:  # fmt: skip
-    """Read a data set for "tagging" or "recognition", with its features in `X`, through the cache.
+    """Read a data set with its features, which come through the cache.
 
-    A data set that comes as ready features keeps them, whatever `features` says.
+    Parameters
+    ----------
+    dataset : str or path, default "scenes"
+        The name of a built-in or published data set, or the path of your own.
+    task : {"tagging", "recognition"}, default "tagging"
+    features : str, default "fisher"
+        "fisher", "deep", "siglip", a timm model, or an image-text model as "publisher/model". A data set that
+        comes as ready features keeps them.
+    seed : int, default 0
+        Draws the split and the Fisher vocabulary.
+    split : str, optional
+        For recognition: "standard", "proposed", "random", or a file with an unseen class a line.
+    new_vocabulary : bool, default False
+        Fit the stored Fisher vocabulary again.
+
+    Returns
+    -------
+    TaggingData or RecognitionData
+        It has `X`, `train`, `ids` and `notes`; then `labels`, or `y`, `attributes` and `unseen`. With an image-text
+        model, `text` holds a vector for each label's or class's name.
     """
     data = replace(read(dataset, task, seed, split), source=dataset)
+    return with_features(data, features, seed, new_vocabulary)
+
+
+def with_features(data: Any, features: str, seed: int = 0, new_vocabulary: bool = False) -> Any:
+    """The data with its images' vectors, and its names' if the model has any. No vocabulary meets a test image."""
     if not data.images:
         return data
+    keys = image_keys(data.images)
+    training = {keys[row]: data.images[row] for row in np.flatnonzero(data.train)}
+    held_out = [keys[row] for row in np.flatnonzero(~data.train)]
     with listing_broken(data.images):
-        encoder = encoder_for(data, features, seed, new_vocabulary)
-    names = data.labels.columns if task == "tagging" else data.attributes.index
+        encoder = fit_once(make_encoder(features, seed), training, _owner(data), held_out, new_vocabulary)
+
+    names = data.labels.columns if isinstance(data, TaggingData) else data.attributes.index
     text = cached_text(encoder, names) if hasattr(encoder, "transform_text") and len(names) else None
-    return replace(data, X=cached_transform(encoder, data.images), text=text, features=features, encoder=encoder)
+    X = cached_transform(encoder, data.images, keys=keys)
+    return replace(data, X=X, text=text, features=features, encoder=encoder)
 
 
-def encoder_for(data: Dataset, features: str, seed: int = 0, new_vocabulary: bool = False) -> Any:
-    """The data set's encoder, whose vocabulary has met training images only.
-
-    A user's data keeps its vocabulary as images are added, until `new_vocabulary` asks for another.
-    """
+def _owner(data: Any) -> str:
+    """What a vocabulary is stored under. A user's folder keeps its own as images are added."""
     if data.folder is None:
-        owner = [data.fingerprint, np.flatnonzero(data.train).tolist()]
-    else:
-        owner = [str(data.folder), getattr(data, "split", "tagging")]
-    training = [image for image, train in zip(data.images, data.train, strict=True) if train]
-    return fit_once(make_encoder(features, seed), training, repr(owner), new_vocabulary)
+        return repr([data.fingerprint, np.flatnonzero(data.train).tolist()])
+    split = getattr(data, "split", "tagging")
+    # A file of unseen classes may be edited, so it is known by what it says.
+    return repr([str(data.folder), split if split in ("tagging", "random") else sorted(set(data.y[data.unseen]))])
 
 
 def caption_counts(source: str | Path, labels: Iterable) -> Cooccurrence:
-    """Count the labels in a file of captions, or with "captions" in COCO's and Flickr8k's."""
+    """Count the labels in a file of captions, or in COCO's and Flickr8k's.
+
+    Parameters
+    ----------
+    source : str or path
+        A file of captions, or "captions" for the published ones.
+    labels : list of str
+        The words or phrases to look for.
+
+    Returns
+    -------
+    Cooccurrence
+    """
     texts = captions() if source == "captions" else read_captions(Path(source).expanduser())
     with quiet_about_unmentioned():
         return Cooccurrence.from_texts(texts, list(labels))

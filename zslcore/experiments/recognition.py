@@ -15,7 +15,7 @@ from zslcore.experiments.contract import check_methods, columns_for, configured,
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, class_accuracy, harmonic_mean
-from zslcore.parallel import parallel_map
+from zslcore.parallel import parallel_map, sharing_cores
 from zslcore.svm import tuned_svms
 
 ACCURACY = "accuracy over classes"
@@ -58,6 +58,7 @@ class RecognitionProtocol:
         """The images of the unseen classes."""
         return self.data.X[self.data.unseen]
 
+    @sharing_cores()
     def fit(self, method: Any, **settings: Any) -> Any:
         """Fit a copy of a method on the seen classes.
 
@@ -94,6 +95,7 @@ class RecognitionProtocol:
         rows = self.score({name: self.fit(method, random_state=seed)}, condition)
         return rows.assign(seed=seed, seconds=np.where(rows["item"] == "", round(time.perf_counter() - start, 3), 0))
 
+    @sharing_cores()
     def score(self, models: Mapping[str, Any], condition: str = "") -> pd.DataFrame:
         """Accuracy, precision and retrieval mAP among the unseen classes, with rows for each class.
 
@@ -156,6 +158,7 @@ class RecognitionProtocol:
             raise ValueError("The generalised setting needs a seen class with five images or more.")
         return RecognitionProtocol(replace(self.data, train=train), self.seed, self.names_only)
 
+    @sharing_cores()
     def supervised(self) -> pd.DataFrame:
         """The ceiling, as in the paper's introduction: SVMs trained on half of the unseen images label the rest."""
         half, predicted = random_half(len(self.y_test), self.seed), np.empty_like(self.y_test)

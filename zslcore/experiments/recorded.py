@@ -19,7 +19,18 @@ def read_results(path: Path) -> pd.DataFrame:
 
 
 def recorded(name: str) -> pd.DataFrame:
-    """The rows of a study such as "costa" or "costa.sun09", or with "papers" the quoted figures."""
+    """Read the results that come with the package.
+
+    Parameters
+    ----------
+    name : str
+        A study such as "costa", one of its parts such as "costa.sun09", or "papers" for the quoted figures.
+
+    Returns
+    -------
+    DataFrame
+        A measurement a row, for `table` and `pick`.
+    """
     folder = bundled("data/results")
     files = sorted([*folder.glob(f"{name}.csv"), *folder.glob(f"{name}.*.csv")])
     if not files:

@@ -7,7 +7,7 @@ vector files are never changed, so runs can share the cache and a killed run res
 import hashlib
 import uuid
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 from zslcore.features.deep import DeepFeatures
 from zslcore.features.fisher import FisherVectors
 from zslcore.features.image_text import ImageTextFeatures
-from zslcore.features.images import file_bytes, listing_broken
+from zslcore.features.images import file_bytes, has_deep_pixels, listing_broken
 from zslcore.storage import atomic, data_home
 
 FORMAT_VERSION = 1
@@ -38,36 +38,58 @@ def make_encoder(features: str, seed: int = 0) -> FisherVectors | DeepFeatures |
     return ImageTextFeatures(features) if "/" in features and "hf-hub:" not in features else DeepFeatures(features)
 
 
-def fit_once(encoder: Any, images: Sequence[Path], owner: str, renew: bool = False) -> Any:
-    """Give the encoder the vocabulary stored for `owner` and its settings, fitting it the first time."""
+def image_keys(images: Sequence[Path]) -> list[str]:
+    """What the cache knows each image by: a digest of its bytes."""
+    with listing_broken(images):
+        return [_image_key(file_bytes(image)) for image in images]
+
+
+def fit_once(
+    encoder: Any, training: Mapping[str, Path], owner: str, held_out: Iterable[str] = (), renew: bool = False
+) -> Any:
+    """Give the encoder the vocabulary stored for `owner` and its settings, or else fit and store one.
+
+    A stored vocabulary serves while none of its images is held out, and most are still training images.
+    Images are given by their `image_keys`.
+    """
     if not isinstance(encoder, FisherVectors):
         return encoder
     path = data_home() / "features" / "vocabularies" / f"{_digest(owner, _settings(encoder))}.npz"
-    stored = None if renew else _load(path, *VOCABULARY)
-    if stored is None:
-        encoder.fit(images)
-        _save(path, **{name: getattr(encoder, name) for name in VOCABULARY})
-    else:
-        for name, values in zip(VOCABULARY, stored, strict=True):
-            setattr(encoder, name, values)
+    stored, listed = _load(path, *VOCABULARY), _load(path, "images")
+    fitted_on = set(listed[0].astype(str) if listed else training)  # the first release's files do not list them
+
+    leaks = not fitted_on.isdisjoint(set(held_out) - training.keys())
+    outdated = len(fitted_on & training.keys()) < len(fitted_on) / 2
+    if renew or stored is None or leaks or outdated:
+        encoder.fit(list(training.values()))
+        stored, listed = [getattr(encoder, name) for name in VOCABULARY], None
+
+    vars(encoder).update(zip(VOCABULARY, stored, strict=True))
+    if not listed:
+        _save(path, images=np.array(list(training), bytes), **dict(zip(VOCABULARY, stored, strict=True)))
     return encoder
 
 
-def cached_transform(encoder: Any, images: Sequence[Path], verbose: bool = True) -> np.ndarray:
-    """`encoder.transform(images)`, encoding only the images that the cache has not met."""
+def cached_transform(
+    encoder: Any, images: Sequence[Path], verbose: bool = True, keys: Sequence[str] | None = None
+) -> np.ndarray:
+    """`encoder.transform(images)`, encoding only the images that the cache has not met.
+
+    Give their `image_keys` if they are at hand, which saves reading every file again.
+    """
     learnt = [getattr(encoder, name).tolist() for name in VOCABULARY if hasattr(encoder, name)]
     folder = data_home() / "features" / _digest(_settings(encoder), learnt)
-    with listing_broken(images):
-        keys = [_key(file_bytes(image)) for image in images]
-        wanted = set(keys)
-        vectors = dict(_stored(folder, wanted))
-        missing = {key: image for key, image in zip(keys, images, strict=True) if key not in vectors}
-        with tqdm(total=len(missing), desc="features", unit="image", disable=not (verbose and missing)) as bar:
-            for shard in _shards(missing):
-                encoded = encoder.transform(list(shard.values()))
-                _save(folder / f"{uuid.uuid4().hex}.npz", keys=np.array(list(shard)), vectors=encoded)
-                vectors.update(zip(shard, encoded, strict=True))
-                bar.update(len(shard))
+    keys = keys or image_keys(images)
+    vectors = dict(_stored(folder, set(keys)))
+    missing = {key: image for key, image in zip(keys, images, strict=True) if key not in vectors}
+
+    progress = tqdm(total=len(missing), desc="features", unit="image", disable=not (verbose and missing))
+    with listing_broken(images), progress:
+        for shard in _shards(missing):
+            encoded = encoder.transform(list(shard.values()))
+            _save(folder / f"{uuid.uuid4().hex}.npz", keys=np.array(list(shard)), vectors=encoded)
+            vectors.update(zip(shard, encoded, strict=True))
+            progress.update(len(shard))
     return np.array([vectors[key] for key in keys])
 
 
@@ -94,7 +116,7 @@ def _shards(missing: dict[str, Path]) -> Iterator[dict[str, bytes]]:
     shard: dict[str, bytes] = {}
     for key, image in missing.items():
         shard[key] = file_bytes(image)
-        if _key(shard[key]) != key:
+        if _image_key(shard[key]) != key:
             raise OSError(f"{image} changed while features were being extracted. Run again.")
         if len(shard) == SHARD_IMAGES or sum(map(len, shard.values())) > SHARD_BYTES:
             yield shard
@@ -107,12 +129,17 @@ def _key(contents: bytes) -> str:
     return hashlib.sha256(contents).hexdigest()
 
 
+def _image_key(contents: bytes) -> str:
+    """The version of the rule that scales deep pixels is part of the key of just the images that it concerns."""
+    return _key(contents + b"scaling 2" if has_deep_pixels(contents) else contents)
+
+
 def _settings(encoder: Any) -> list:
-    settings = encoder.get_params().items()
-    return [
-        type(encoder).__name__,
-        *((k, np.asarray(v).tolist()) for k, v in settings if k not in ("n_jobs", "verbose")),
-    ]
+    """All that decides the vectors. Version 1 goes without saying."""
+    parameters = encoder.get_params().items()
+    settings = [(name, np.asarray(value).tolist()) for name, value in parameters if name not in ("n_jobs", "verbose")]
+    version = [("algorithm_version", encoder.algorithm_version)] if encoder.algorithm_version > 1 else []
+    return [type(encoder).__name__, *settings, *version]
 
 
 def _digest(*parts: Any) -> str:

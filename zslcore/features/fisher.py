@@ -6,9 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
 from zslcore.features.images import ImageLike, check_images, listing_broken, map_images, read_image
@@ -23,17 +21,50 @@ BLOCK = 1024  # descriptors handled at once: few enough to stay in the processor
 class FisherVectors(TransformerMixin, BaseEstimator):
     """Describe an image by how its SIFT descriptors depart from a Gaussian mixture.
 
-    `fit` learns the vocabulary (a PCA and a diagonal mixture) from `n_descriptors` descriptors of at
-    most 1,000 images. `transform` gives the gradients for the means and then the variances, after a
-    signed square root and L2 normalisation: (n, 2 * n_gaussians * n_components), float32.
+    The vector holds the gradients for the means and then for the variances, after a signed square root and
+    L2 normalisation. Images are made grey.
 
-    Images are paths, file contents or arrays. They are made grey, and scaled down so that the longer
-    side is at most `max_side`. `step` and `bin_sizes` (a cell's width) are in pixels.
+    Parameters
+    ----------
+    n_components : int, default 96
+        The length that PCA cuts each descriptor to.
+    n_gaussians : int, default 16
+        The size of the mixture.
+    step : int, default 3
+        Pixels between neighbouring descriptors.
+    bin_sizes : sequence of int, default (4, 6, 8)
+        The widths of a descriptor's cells, in pixels. Each width is a scale.
+    n_jobs : int, default -1
+        How many images are worked on at once; -1 is one for each core.
+    verbose : bool, default False
+        Whether to show progress.
+    max_side : int, default 640
+        A larger image is scaled down until its longer side has this many pixels.
+    n_descriptors : int, default 50_000
+        How many descriptors, of at most 1,000 images, the vocabulary is learnt from.
+    random_state : int, default 0
+        Seeds that sample and the mixture's start.
 
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, 128)
+        The PCA's directions.
+    means_, variances_ : ndarray of shape (n_gaussians, n_components)
+    weights_ : ndarray of shape (n_gaussians,)
+        The mixture. With the PCA, it is the vocabulary.
+
+    References
+    ----------
+    Sánchez, Perronnin, Mensink and Verbeek. Image classification with the Fisher vector. IJCV 2013.
+
+    Examples
+    --------
     >>> images = np.random.default_rng(0).random((4, 40, 40))
     >>> FisherVectors(n_components=8, n_gaussians=2).fit(images).transform(images).shape
     (4, 32)
     """
+
+    algorithm_version = 1  # raise it when the vectors change, so that no cache serves the old ones
 
     def __init__(
         self,
@@ -58,7 +89,14 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, images: Iterable[ImageLike], y: Any = None) -> Self:
-        """Learn the vocabulary. Give training images only."""
+        """Learn the vocabulary.
+
+        Parameters
+        ----------
+        images : list of paths, file contents or arrays
+            Training images only.
+        y : ignored
+        """
         check_positive(step=self.step, bin_sizes=self.bin_sizes, max_side=self.max_side)
         images = check_images(images)
         chosen = np.random.default_rng(self.random_state).permutation(len(images))[:VOCABULARY_IMAGES]
@@ -76,6 +114,10 @@ class FisherVectors(TransformerMixin, BaseEstimator):
             sample = np.vstack(map_images(lambda batch: list(map(draw, batch)), some, self.n_jobs, self.verbose))
         if len(sample) < max(self.n_components, self.n_gaussians) or not sample.any():
             raise ValueError("These images are too few, too small or too blank to learn a vocabulary from.")
+
+        from sklearn.decomposition import PCA  # slow to import, and a saved vocabulary needs neither
+        from sklearn.mixture import GaussianMixture
+
         pca = PCA(self.n_components, svd_solver="covariance_eigh").fit(sample.astype(float))
         mixture = GaussianMixture(
             self.n_gaussians, covariance_type="diag", reg_covar=1e-4, max_iter=30, tol=0.01,
@@ -91,7 +133,16 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, images: Iterable[ImageLike]) -> np.ndarray:
-        """Return one Fisher vector per image."""
+        """Turn each image into its Fisher vector.
+
+        Parameters
+        ----------
+        images : list of paths, file contents or arrays
+
+        Returns
+        -------
+        ndarray of shape (n_images, 2 * n_gaussians * n_components), float32
+        """
         check_is_fitted(self)
 
         def vectors(batch: list[ImageLike]) -> list[np.ndarray]:
@@ -100,18 +151,30 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         return np.array(map_images(vectors, check_images(images), self.n_jobs, self.verbose))
 
     def descriptors(self, image: ImageLike) -> Iterator[np.ndarray]:
-        """Yield one image's SIFT descriptors, in blocks of shape (n, 128)."""
+        """Yield one image's SIFT descriptors, in blocks of shape (n, 128).
+
+        Parameters
+        ----------
+        image : path, file contents or array
+        """
         grey = np.asarray(read_image(image, self.max_side).convert("L"), np.float32) / 255
         for bin_size in self.bin_sizes:
             found = dense_sift(grey, self.step, bin_size).reshape(-1, LENGTH)
             yield from np.array_split(found, max(1, len(found) // BLOCK))
 
     def encode(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
-        """Turn one image's blocks of descriptors into its Fisher vector."""
+        """Turn one image's descriptors into its Fisher vector.
+
+        Parameters
+        ----------
+        blocks : iterable of ndarray
+            As `descriptors` yields them.
+        """
         mean, variance, weight = self.means_, self.variances_, self.weights_[:, None]
         # A Gaussian's log density is linear in (z, z^2, 1), and its gradients need the sums of those.
         constant = np.log(weight) - 0.5 * (mean**2 / variance + np.log(variance)).sum(1, keepdims=True)
         log_density = np.hstack([mean / variance, -0.5 / variance, constant]).astype(np.float32)
+
         sums = np.zeros(log_density.shape)
         d = self.n_components
         for block in blocks:
@@ -122,6 +185,7 @@ class FisherVectors(TransformerMixin, BaseEstimator):
             score = log_density @ powers
             share = np.exp(np.maximum(score - score.max(axis=0), -40))  # tinier numbers are slow
             sums += (powers @ (share / share.sum(axis=0)).T).T
+
         first, second, mass = sums[:, :d], sums[:, d:-1], sums[:, -1:]
         by_mean = (first - mass * mean) / np.sqrt(variance * weight)
         by_variance = ((second - 2 * mean * first + mass * mean**2) / variance - mass) / np.sqrt(2 * weight)

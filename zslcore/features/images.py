@@ -1,13 +1,15 @@
 """Open any ordinary image as upright, opaque, 8-bit pixels."""
 
 import io
+import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 from tqdm.auto import tqdm
 
 from zslcore.parallel import parallel_map
@@ -15,6 +17,7 @@ from zslcore.parallel import parallel_map
 ImageLike = str | Path | bytes | np.ndarray | Image.Image
 MAX_MEGAPIXELS = 80
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "PPM", "JPEG2000")
+UNREADABLE = (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError)
 HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 
 
@@ -24,18 +27,37 @@ class BrokenImageError(ValueError):
 
 def read_image(source: ImageLike, max_side: int = 640) -> Image.Image:
     """Return a grey or RGB image whose longer side is at most `max_side` pixels."""
-    source = file_bytes(source)
-    try:
-        if isinstance(source, bytes):
-            source = _decode(source, max_side)
-        image = _from_array(source) if isinstance(source, np.ndarray) else _eight_bit(source)
-    except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError) as error:
-        raise BrokenImageError(str(error)) from None
+    image = _open(source, max_side)
     shrink = max_side / max(image.size)
     if shrink >= 1:
         return image
     size = max(1, round(image.width * shrink)), max(1, round(image.height * shrink))
     return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+
+
+def read_square(source: ImageLike, side: int) -> Image.Image:
+    """Return the whole image in RGB, stretched to a square."""
+    return _open(source, side).convert("RGB").resize((side, side), Image.Resampling.BICUBIC)
+
+
+def has_deep_pixels(contents: bytes) -> bool:
+    """Whether a file's header says that it has more than 8 bits a channel."""
+    try:
+        image = Image.open(io.BytesIO(contents), formats=["PNG", "TIFF", "PPM", "JPEG2000"])
+    except UNREADABLE:
+        return False
+    return image.mode.startswith(("I", "F")) or _has_16_bit_colour(image)
+
+
+def _open(source: ImageLike, side: int) -> Image.Image:
+    """The image, perhaps reduced, but not to less than `side` pixels each way."""
+    source = file_bytes(source)
+    try:
+        if isinstance(source, bytes):
+            source = _decode(source, side)
+        return _from_array(source) if isinstance(source, np.ndarray) else _eight_bit(source)
+    except UNREADABLE as error:
+        raise BrokenImageError(str(error)) from None
 
 
 def file_bytes(source: Any) -> Any:
@@ -46,7 +68,7 @@ def file_bytes(source: Any) -> Any:
         raise BrokenImageError(error.strerror) from None
 
 
-def _decode(data: bytes, max_side: int) -> Image.Image:
+def _decode(data: bytes, side: int) -> Image.Image | np.ndarray:
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
     except UnidentifiedImageError:
@@ -55,9 +77,28 @@ def _decode(data: bytes, max_side: int) -> Image.Image:
         raise ValueError("not an image in a known format" if data else "the file is empty") from None
     if image.width * image.height > MAX_MEGAPIXELS * 1e6:
         raise ValueError(f"{image.width} x {image.height} is past the limit of {MAX_MEGAPIXELS} megapixels")
-    image.draft(None, (max_side, max_side))  # a large JPEG decodes much faster at a reduced size
+    if _has_16_bit_colour(image):
+        return _all_16_bits(data)
+    image.draft(None, (side, side))  # a large JPEG decodes much faster at a reduced size
     image.load()
     return image
+
+
+def _has_16_bit_colour(image: ImageFile.ImageFile) -> bool:
+    return image.mode in ("RGB", "RGBA") and any(re.search(";16[BLN]", str(tile.args)) for tile in image.tile)
+
+
+def _all_16_bits(data: bytes) -> np.ndarray:
+    """Pillow keeps each colour's high byte alone. Told of the opposite byte order, it gives the low one."""
+    opposite = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+
+    def swapped(args: Any) -> Any:
+        return args[:-1] + opposite[args[-1]] if isinstance(args, str) else (swapped(args[0]), *args[1:])
+
+    high, low = Image.open(io.BytesIO(data)), Image.open(io.BytesIO(data))
+    low.tile = [tile._replace(args=swapped(tile.args)) for tile in low.tile]
+    high_bytes, low_bytes = (np.asarray(ImageOps.exif_transpose(image), np.uint16) for image in (high, low))
+    return 256 * high_bytes + low_bytes
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
@@ -73,13 +114,25 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     if not pixels.size or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (2,), (3,), (4,)]:
         raise ValueError(f"an image is (height, width) or (height, width, channels), not {pixels.shape}")
     if pixels.dtype != np.uint8:
-        if not np.isfinite(pixels).all():
-            raise ValueError("the pixels include NaN or infinity")
-        low, high = min(0.0, float(pixels.min())), float(pixels.max())
-        white = next(level for level in (1.0, 255.0, 65535.0, high) if high <= level * 1.01)
-        pixels = np.rint(np.clip((pixels.astype(np.float32) - low) / (white - low), 0, 1) * 255)
-    pixels = pixels.astype(np.uint8)
+        n_colours = 3 if pixels.shape[2:] == (4,) else 1 if pixels.shape[2:] == (2,) else None
+        parts = np.split(pixels, [n_colours], axis=2) if n_colours else [pixels]  # opacity has a range of its own
+        pixels = np.concatenate([_stretched(part) for part in parts], axis=-1)
     return _eight_bit(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
+
+
+def _stretched(values: np.ndarray) -> np.ndarray:
+    """An 8-bit picture in a wider type stays as it is. In any other, the brightest value becomes white.
+
+    A file does not say how many of its 16 bits the camera used, so its own range has to serve.
+    """
+    values = values.astype(np.float32)
+    if not np.isfinite(values).all():
+        raise ValueError("the pixels include NaN or infinity")
+    black, white = min(0, values.min()), max(1, values.max())
+    for step in (257, 1):  # the usual ways to widen 8 bits
+        if black == 0 and 1 < white <= 255 * step and not (values % step).any():
+            return (values / step).astype(np.uint8)
+    return np.rint(255 * (values - black) / (white - black)).astype(np.uint8)
 
 
 def check_images(images: Iterable[ImageLike]) -> list[ImageLike]:

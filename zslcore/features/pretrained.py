@@ -9,10 +9,9 @@ from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from zslcore.features.images import ImageLike, check_images, map_images, read_image
+from zslcore.features.images import ImageLike, check_images, map_images, read_square
 
 # A GPU takes one batch at a time: on Apple's, two threads at once can abort the process.
 _GPU_TURN = threading.Lock()
@@ -31,10 +30,8 @@ class Network:
         torch = deep_extra("torch")
         device, dtype = hardware()
 
-        # A large JPEG is decoded at a reduced size, which is many times faster.
-        opened = (read_image(image, max_side=3 * self.size).convert("RGB") for image in images)
-        squares = np.array([image.resize((self.size, self.size), Image.Resampling.BICUBIC) for image in opened])
-        pixels = (squares / np.float32(255) - np.float32(self.mean)) / np.float32(self.std)  # type: ignore[arg-type]
+        squares = np.array([read_square(image, self.size) for image in images])
+        pixels = (squares / np.float32(255) - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
 
         with nullcontext() if device == "cpu" else _GPU_TURN, torch.inference_mode():
             batch = torch.from_numpy(pixels).permute(0, 3, 1, 2).to(device, dtype)
@@ -44,7 +41,7 @@ class Network:
 class PretrainedEncoder(TransformerMixin, BaseEstimator):
     """An encoder that needs no fitting. A subclass gives `_network`."""
 
-    algorithm_version = 1
+    algorithm_version = 1  # raise it when the vectors change, so that no cache serves the old ones
     n_jobs: int
     verbose: bool
 
