@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 def data_home() -> Path:
@@ -45,3 +46,13 @@ def spreadsheet_text(cell: object) -> object:
     ("'=1+1", 'sink', -1.5)
     """
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def write_csv(table: Any, path: Path) -> None:
+    """Write a DataFrame, without its index, so that a spreadsheet shows any script and runs no name as a formula."""
+    safe = table.copy(deep=False)
+    for column in table.select_dtypes(exclude="number"):
+        safe[column] = table[column].map(spreadsheet_text)
+
+    with atomic(path) as temporary:  # Excel reads UTF-8 only after a byte-order mark
+        safe.rename(columns=spreadsheet_text).to_csv(temporary, index=False, encoding="utf-8-sig")
