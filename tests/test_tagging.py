@@ -13,7 +13,7 @@ from zslcore.metrics import average_precision
 from zslcore.numerics import fit_sigmoids
 from zslcore.tagging.costa import SIMILARITIES, similarities
 from zslcore.tagging.imputation import complete_counts
-from zslcore.tagging.kernel_ridge import KernelRidge
+from zslcore.tagging.kernel_ridge import KernelRidge, Settings
 
 
 def mean_ap(model, tagging):
@@ -102,17 +102,15 @@ def test_counts_alone_give_the_logistic_regression(tagging):
 
 def test_kernel_ridge_matches_scikit_learn_and_landmarks_stay_close(tagging):
     Y = tagging.Y.to_numpy(float)
-    ours = KernelRidge(400, False, 0).choose(tagging.X, Y)
-    _, left_out = ours.fit_left_out(tagging.X, Y)
-    reference, centred = ReferenceRidge(ours.ridge, kernel="rbf", gamma=ours.width), Y - Y.mean(axis=0)
-    np.testing.assert_allclose(
-        ours.predict(tagging.X), reference.fit(ours.landmarks, centred).predict(ours.landmarks), atol=1e-3
-    )
-    np.testing.assert_allclose(
-        left_out[:1], reference.fit(ours.landmarks[1:], centred[1:]).predict(ours.landmarks[:1]), atol=1e-3
-    )
+    ours = KernelRidge(tagging.X, Settings("unit length", 0.3, 0.5), 400, 0)
+    dual, left_out = ours.fit(Y)
+    reference, centred = ReferenceRidge(0.5, kernel="rbf", gamma=0.3), Y - Y.mean(axis=0)
+    points = ours.kernel.landmarks
+    np.testing.assert_allclose(ours.kernel(tagging.X) @ dual, reference.fit(points, centred).predict(points), atol=1e-3)
+    np.testing.assert_allclose(left_out[:1], reference.fit(points[1:], centred[1:]).predict(points[:1]), atol=1e-3)
+
     exact, capped = (ZeroShotTagger(n_landmarks=n).fit(tagging.X, tagging.Y, tagging.counts) for n in (400, 150))
-    assert len(capped.learner_.landmarks) == 150
+    assert len(capped.kernel_.landmarks) == 150
     assert mean_ap(capped, tagging) == pytest.approx(mean_ap(exact, tagging), abs=0.03)
 
 
@@ -121,16 +119,15 @@ def test_landmark_regression_matches_least_squares(d):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(9000, d))
     targets = np.sin(3 * X[:, :2]) + rng.normal(size=(9000, 2))
-    ours = KernelRidge(300, False, 0)
-    ours.view, ours.width, ours.ridge = "standardised", 1.0, 0.5
-    rows, left_out = ours.fit_left_out(X, targets)
+    learner = KernelRidge(X, Settings("standardised", 1.0, 0.5), 300, 0)
+    (dual, left_out), ours, rows = learner.fit(targets), learner.kernel, learner.rows
     kernel = rbf_kernel((X / ours.spread - ours.centre) / ours.length, ours.landmarks.astype(float), gamma=1)
     penalty = np.linalg.cholesky(0.5 * (kernel[rows] + 0.01 * np.eye(300))).T
     design = np.vstack([kernel - kernel[rows].mean(axis=0), penalty])
     wanted = np.vstack([targets - targets.mean(axis=0), np.zeros((300, 2))])
-    np.testing.assert_allclose(ours.predict(X), design[:9000] @ np.linalg.lstsq(design, wanted)[0], atol=2e-3)
+    np.testing.assert_allclose(ours(X) @ dual, design[:9000] @ np.linalg.lstsq(design, wanted)[0], atol=2e-3)
     without = np.linalg.lstsq(np.delete(design, rows[0], 0), np.delete(wanted, rows[0], 0))[0]
-    np.testing.assert_allclose(left_out[0], design[rows[0]] @ without, atol=2e-3)
+    np.testing.assert_allclose(left_out[rows[0]], design[rows[0]] @ without, atol=2e-3)
 
 
 def test_sigmoids_match_scikit_learn(tagging):

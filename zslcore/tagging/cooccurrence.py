@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from zslcore.tagging.descriptions import imagined_labels
+from zslcore.tagging.descriptions import annotated_rows, imagined_labels
 from zslcore.tagging.mentions import LabelFinder
 from zslcore.validation import check_labels, check_unique, listed, name_array, sorted_names
 
@@ -18,8 +18,21 @@ TEXTS_AT_ONCE = 10_000
 
 
 class Cooccurrence:
-    """`pairs[i, j]` of `total` images have both `labels[i]` and `labels[j]`; the diagonal counts each alone.
+    """How often labels occur, alone and in pairs. Usually made by one of the `from_` methods.
 
+    Parameters
+    ----------
+    labels : list
+        The labels' names.
+    pairs : array of shape (n_labels, n_labels)
+        How many images have both `labels[i]` and `labels[j]`. The diagonal counts each alone.
+    total : float
+        How many images were counted.
+    imagined : dict of label to str, optional
+        The labels whose counts were imagined, and from what. Their own count is then no measure of how common they are.
+
+    Examples
+    --------
     >>> counts = Cooccurrence.from_labels(pd.DataFrame({"sink": [1, 1, 0], "stove": [1, 0, 0]}))
     >>> counts.to_frame()
            sink  stove
@@ -27,10 +40,12 @@ class Cooccurrence:
     stove   1.0    1.0
     """
 
-    def __init__(self, labels: Iterable, pairs: Any, total: float) -> None:
+    def __init__(self, labels: Iterable, pairs: Any, total: float, imagined: Mapping | None = None) -> None:
         self.labels = name_array(labels)
         self.pairs = np.asarray(pairs, float)
         self.total = float(total)
+        self.imagined = dict(imagined or {})
+
         check_unique(pd.Index(self.labels), "The table of counts")
         if self.pairs.shape != (len(self.labels),) * 2:
             raise ValueError(f"{len(self.labels)} labels need a square table of counts, not {self.pairs.shape}.")
@@ -58,22 +73,42 @@ class Cooccurrence:
         return pd.DataFrame(self.pairs, self.labels, self.labels)
 
     def select(self, labels: Iterable) -> Self:
-        """The counts of these labels, in this order."""
+        """The counts of some labels.
+
+        Parameters
+        ----------
+        labels : list
+            The labels to keep, in the order wanted.
+        """
         labels = name_array(labels)
         where = pd.Index(self.labels).get_indexer(labels)
         if (where < 0).any():
             raise ValueError(f"The counts lack {listed(labels[where < 0])}. Labels are matched by exact name.")
-        return type(self)(labels, self.pairs[where][:, where], self.total)
+        return type(self)(labels, self.pairs[where][:, where], self.total, self.imagined)
 
     @classmethod
     def from_labels(cls, table: Any) -> Self:
-        """Count in a 0/1 table with a row per image. Never give it test images."""
+        """Count in annotated images.
+
+        Parameters
+        ----------
+        table : DataFrame of shape (n_images, n_labels)
+            0 or 1. Never give it test images.
+        """
         table = check_labels(table)
         return cls(table.columns, table.to_numpy().T @ table.to_numpy(), len(table))
 
     @classmethod
     def from_texts(cls, texts: Iterable[str | Iterable[str]], labels: Sequence) -> Self:
-        """Count in captions or tag lists, one per image, read a few thousand at a time."""
+        """Count in captions or tag lists, whatever the words' case and number.
+
+        Parameters
+        ----------
+        texts : iterable of str, or of lists of str
+            One per image. They are read a few thousand at a time, so an open file will do.
+        labels : list of str
+            The words or phrases to look for. A warning names any that are never found.
+        """
         if isinstance(texts, str):
             raise ValueError("Give a list of texts, or an open file, rather than one string.")
         labels = list(labels)
@@ -91,11 +126,16 @@ class Cooccurrence:
 
     @classmethod
     def from_hit_counts(cls, table: pd.DataFrame, total: float | None = None) -> Self:
-        """Take a search engine's counts. Unless given, the total is the sum of the singles (section 3.1).
+        """Take a search engine's counts. A pair may exceed a single: derived counts are clipped.
 
-        The table is square, with the singles on its diagonal (one triangle is enough), or has three
-        columns: label, other label, count. There a single has its label twice or no other label, and
-        a pair with no row counts as zero. A pair may exceed a single: derived counts are clipped.
+        Parameters
+        ----------
+        table : DataFrame
+            Either square, with the singles on its diagonal (one triangle is enough), or with three columns: label,
+            other label, count. There a single has its label twice or no other label, and a pair with no row counts
+            as zero.
+        total : float, optional
+            By default, the sum of the singles (the paper's section 3.1).
         """
         is_text = table.iloc[:, 0].map(lambda cell: isinstance(cell, str)).any()
         if is_text or set(table.index) != set(table.columns):
@@ -115,21 +155,39 @@ class Cooccurrence:
         Each training image gets a chance of having the new label, raised by each named label that it
         has and lowered by each negated one. The counts are the expected ones under those chances, so
         labels that go with the named ones come to go with the new one too.
+
+        Parameters
+        ----------
+        mapping : dict of label to str or list of str
+            Each new label's line: known labels that go with it, and after "not", those that go against it.
+        Y : DataFrame of shape (n_images, n_known)
+            The training images' known labels: 1, 0 or NaN.
         """
         Y = check_labels(Y, allow_nan=True)
         Y = Y.drop(columns=[label for label in mapping if label in Y and Y[label].isna().any()])
         if annotated := [label for label in mapping if label in Y]:
             raise ValueError(f"{listed(annotated)} is already annotated in Y, so it is not a new label.")
+
+        Y = Y.iloc[annotated_rows(Y)]
         Y = Y.fillna(Y.mean()).fillna(0)
-        return cls.from_chances(pd.concat([Y, imagined_labels(mapping, Y)], axis=1))
+        chances = pd.concat([Y, imagined_labels(mapping, Y)], axis=1)
+        return cls.from_chances(chances, dict.fromkeys(mapping, "typed line"))
 
     @classmethod
-    def from_chances(cls, chances: pd.DataFrame) -> Self:
-        """The expected counts when each image has each label with the given probability."""
+    def from_chances(cls, chances: pd.DataFrame, imagined: Mapping | None = None) -> Self:
+        """The expected counts when each image has each label with some probability.
+
+        Parameters
+        ----------
+        chances : DataFrame of shape (n_images, n_labels)
+            The probabilities.
+        imagined : dict of label to str, optional
+            As for the class.
+        """
         values = chances.to_numpy(float)
         pairs = values.T @ values
         np.fill_diagonal(pairs, values.sum(axis=0))
-        return cls(chances.columns, pairs, len(values))
+        return cls(chances.columns, pairs, len(values), imagined)
 
     def _reported(self) -> Self:
         if self.unmentioned:
@@ -162,14 +220,15 @@ def _square(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(pairs, labels, labels)
 
 
-def unseen_labels(counts: Cooccurrence, known: pd.Index) -> list:
-    """The labels in `counts` and not in `known`, less those that the counts say nothing about."""
+def unseen_labels(counts: Cooccurrence, known: pd.Index, named: Sequence = ()) -> list:
+    """The labels in `counts` and not in `known`, less those that the counts say nothing about and that have no name."""
     if not isinstance(counts, Cooccurrence):
         raise ValueError("counts must be a Cooccurrence, such as Cooccurrence.from_labels(table) gives.")
     new = ~pd.Index(counts.labels).isin(known)
-    silent = counts.labels[new & (counts.singles == 0)]
-    if len(silent) and len(silent) == new.sum():
+    described = (counts.singles > 0) | pd.Index(counts.labels).isin(named)
+    silent = counts.labels[new & ~described]
+    if len(silent) and len(silent) == new.sum() and set(named) <= set(known):
         raise ValueError(f"The counts never mention {listed(silent, 1000)}, so there is nothing to score.")
     if len(silent):
         warnings.warn(f"Not scored, since the counts never mention them: {listed(silent, 1000)}.", stacklevel=3)
-    return counts.labels[new & (counts.singles > 0)].tolist()
+    return counts.labels[new & described].tolist()

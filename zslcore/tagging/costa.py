@@ -18,7 +18,7 @@ ROUNDING = 1e-12
 
 
 class COSTA(BaseEstimator):
-    """Tag images with labels that have no training images, from co-occurrence counts.
+    """Tag images with labels that have no training images, from co-occurrence counts::
 
         w_l = sum_k a_k s_lk w_k        (Eq. 7; Eq. 1 when every a_k is 1)
 
@@ -198,7 +198,7 @@ def _similarity(name: str, c_ij: np.ndarray, c_i: np.ndarray, c_j: np.ndarray) -
 
 
 def regression_weights(s: np.ndarray, gram: np.ndarray, ridge: float) -> np.ndarray:
-    """The weights with which the known classifiers best rebuild each other.
+    """The weights with which the known classifiers best rebuild each other::
 
         minimise  sum_i |w_i - sum_tk a_tk s_tik w_k|^2 + ridge |a|^2        (Eq. 8, for kinds t)
 

@@ -1,112 +1,170 @@
 """The tagger's learner: ridge regression with a Gaussian kernel, which picks its own settings."""
 
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg
 
 from zslcore.metrics import average_precision
-from zslcore.numerics import by_blocks, centre_and_length, leave_one_out, signed_root, spd_inverse, unit_rows
+from zslcore.numerics import by_blocks, centre_and_length, signed_root, spd_inverse, subsample, unit_rows
 
-VIEWS = ("unit length", "signed root", "standardised")
-WIDTHS = (0.3, 1.0)
+SCALINGS = ("unit length", "signed root", "standardised")
+GAMMAS = (0.3, 1.0)
 RIDGES = (0.5, 2.0)
 TRIAL_IMAGES = 1200
 BLOCK = 4096
+JITTER = 0.01  # keeps the landmarks' kernel invertible when some are alike
 
 
-class KernelRidge:
-    """Exact up to `n_landmarks` images. Past that, it is built on that many of them (Nystrom's method),
-    so memory grows with the number of images and not with its square.
-    """
+class Settings(NamedTuple):
+    """How features are scaled, the kernel's gamma (None for a linear kernel), and the ridge."""
 
-    def __init__(self, n_landmarks: int, linear: bool, seed: int) -> None:
-        self.n_landmarks, self.linear, self.seed = n_landmarks, linear, seed
+    scaling: str
+    gamma: float | None
+    ridge: float
 
-    def choose(self, X: np.ndarray, known: np.ndarray) -> Self:
-        """Pick the view of the features, the width and the ridge by leave-one-out mAP on known labels."""
-        rows = self._sample(len(X), TRIAL_IMAGES)
-        X, known = X[rows], known[rows]
-        centred = np.nan_to_num(known - np.nanmean(np.vstack([known, np.zeros(known.shape[1])]), axis=0))
-        quality = {}
-        for view, width in product(VIEWS, WIDTHS):
-            self.view, self.width = view, width
-            self._set_landmarks(X)
-            kernel = self._kernel(X)
-            for ridge in RIDGES:
-                inverse = spd_inverse(kernel + ridge * np.eye(len(X), dtype=np.float32))
-                left_out = leave_one_out(inverse, centred)
-                quality[view, width, ridge] = np.nansum(average_precision(known, left_out))
-        self.view, self.width, self.ridge = max(quality, key=quality.__getitem__)
-        return self
 
-    def fit_left_out(self, X: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fit. Return the landmarks' rows, and what each would score had it been left out."""
-        rows = self._sample(len(X), self.n_landmarks)
-        self._set_landmarks(X[rows])
-        mean = targets.mean(axis=0, dtype=float).astype(np.float32)
-        kernel = self._kernel(X[rows])
-        centred = (targets[rows] - mean).astype(np.float32)
-        if len(rows) < len(X):
-            fitted, leverage = self._fit_nystrom(X, targets, mean, kernel)
-            return rows, (fitted - leverage * centred) / (1 - leverage)
-        inverse = spd_inverse(kernel + self.ridge * np.eye(len(rows), dtype=np.float32))
-        self.dual = inverse @ centred
-        return rows, leave_one_out(inverse, centred)
+@dataclass(frozen=True)
+class Kernel:
+    """exp(-gamma |x - landmark|^2) - offset, on features that are scaled, centred, and of length 1 on average."""
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        """Scores (n, targets), centred on the training images' mean."""
-        return by_blocks(lambda block: self._kernel(block) @ self.dual, X, BLOCK)
+    scaling: str
+    gamma: float | None
+    spread: np.ndarray
+    centre: np.ndarray
+    length: float
+    landmarks: np.ndarray
+    offset: np.ndarray
 
-    def _fit_nystrom(self, X: np.ndarray, targets: np.ndarray, mean: np.ndarray, kernel: np.ndarray) -> tuple:
-        """Ridge regression on each image's likeness to the landmarks, with their own kernel as the penalty.
+    @classmethod
+    def on(cls, X: np.ndarray, scaling: str, gamma: float | None) -> Self:
+        """The kernel with these images as its landmarks."""
+        spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf).astype(X.dtype)
+        scaled = _scaled(X, scaling, spread)
+        centre, length = centre_and_length(scaled)
+        landmarks = ((scaled - centre) / length).astype(np.float32)
+        return cls(scaling, gamma, spread, centre, length, landmarks, np.zeros(len(X), np.float32))
 
-        Returns the landmarks' fitted scores, and how much each owes to its own target.
-        """
-        penalty = kernel + 0.01 * np.eye(len(kernel), dtype=np.float32)
-        # Products of kernel values square the condition number. Single precision, twice as fast, is enough
-        # when the part that all images share is taken off, and a typical landmark is unlike all the others.
-        novelty = linalg.cholesky(penalty, check_finite=False).diagonal() ** 2
-        precision = np.dtype("float32" if np.median(novelty) > 0.1 else "float64")
-        self.offset = kernel.mean(axis=0)
-        normal, right = np.zeros(kernel.shape, precision), np.zeros((len(kernel), len(mean)))
-        for start in range(0, len(X), BLOCK):
-            block = self._kernel(X[start : start + BLOCK]).astype(precision, copy=False)
-            normal += block.T @ block
-            right += block.T @ (targets[start : start + BLOCK] - mean)
-        rounding = 10 * np.finfo(precision).eps * len(kernel) ** 0.5 * normal.diagonal().mean()
-        normal = np.add(normal, self.ridge * penalty, dtype=float)
-        normal[np.diag_indices_from(normal)] += rounding
-        lower = linalg.cholesky(normal.T, lower=True, overwrite_a=True, check_finite=False)
-        self.dual = linalg.cho_solve((lower, True), right, check_finite=False).astype(np.float32)
-        kernel -= self.offset
-        whitened = linalg.solve_triangular(lower.astype(np.float32), kernel.T, lower=True, check_finite=False)
-        return kernel @ self.dual, np.vecdot(whitened.T, whitened.T)[:, None]
-
-    def _sample(self, n: int, size: int) -> np.ndarray:
-        return np.sort(np.random.default_rng(self.seed).permutation(n)[:size])
-
-    def _viewed(self, X: np.ndarray) -> np.ndarray:
-        if self.view == "standardised":
-            return X / self.spread
-        return unit_rows(X) if self.view == "unit length" else signed_root(X)
-
-    def _set_landmarks(self, X: np.ndarray) -> None:
-        self.spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf).astype(X.dtype)
-        viewed = self._viewed(X)
-        self.centre, self.length = centre_and_length(viewed)
-        self.offset = np.zeros(len(X), np.float32)
-        self.landmarks = ((viewed - self.centre) / self.length).astype(np.float32)
-
-    def _kernel(self, X: np.ndarray) -> np.ndarray:
-        """The kernel between these images and the landmarks, less `offset`."""
-        points = by_blocks(lambda block: ((self._viewed(block) - self.centre) / self.length).astype(np.float32), X)
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """The kernel between these images and the landmarks."""
+        points = ((_scaled(X, self.scaling, self.spread) - self.centre) / self.length).astype(np.float32)
         kernel = points @ self.landmarks.T
-        if not self.linear:  # exp(-width |x - landmark|^2), in place since the matrix is large
+        if self.gamma is not None:  # in place, since the matrix is large
             kernel -= np.vecdot(points, points)[:, None] / 2
             kernel -= np.vecdot(self.landmarks, self.landmarks) / 2
-            kernel *= 2 * self.width
+            kernel *= 2 * self.gamma
             np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
         kernel -= self.offset
         return kernel
+
+
+def _scaled(X: np.ndarray, scaling: str, spread: np.ndarray) -> np.ndarray:
+    if scaling == "standardised":
+        return X / spread
+    return unit_rows(X) if scaling == "unit length" else signed_root(X)
+
+
+class KernelRidge:
+    """Kernel ridge regression on fixed images, factorised once so that any targets are quick to fit::
+
+        minimise  sum_i (f(x_i) - t_i)^2 + ridge |f|^2,   where f(x) = kernel(x) @ dual
+
+    It is exact up to `n_landmarks` images. Past that, f is built on that many of them (Nystrom's method), so memory
+    grows with the number of images and not with its square.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_images, n_features)
+    settings : Settings
+    n_landmarks : int
+    seed : int
+        Draws the landmarks.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    rows : ndarray of shape (n_landmarks,)
+        Which images are the landmarks.
+    gram : ndarray of shape (n_images, n_landmarks)
+        The kernel of each image.
+    leverage : ndarray of shape (n_images,)
+        How much each image's fitted value owes to its own target.
+    """
+
+    def __init__(self, X: np.ndarray, settings: Settings, n_landmarks: int, seed: int) -> None:
+        self.rows = subsample(len(X), n_landmarks, seed)
+        self.kernel = Kernel.on(X[self.rows], settings.scaling, settings.gamma)
+        self.gram = by_blocks(self.kernel, X, BLOCK // 4)
+        self.exact = len(self.rows) == len(X)
+        if self.exact:
+            self.inverse = spd_inverse(self.gram + settings.ridge * np.eye(len(X), dtype=np.float32))
+            self.leverage = 1 - settings.ridge * self.inverse.diagonal()
+        else:
+            self._factorise_nystrom(settings.ridge)
+
+    def fit(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fit the targets (n_images, n_targets), less their means.
+
+        Returns the dual weights, and what each image would score had it been left out.
+        """
+        centred = (targets - targets.mean(axis=0, dtype=float)).astype(np.float32)
+        if self.exact:
+            dual = self.inverse @ centred
+        else:
+            right = sum((self.gram[rows].T @ centred[rows]).astype(float) for rows in self._blocks())
+            dual = linalg.cho_solve((self.lower, True), right, check_finite=False).astype(np.float32)
+        leverage = self.leverage[:, None]
+        return dual, (self.gram @ dual - leverage * centred) / (1 - leverage)
+
+    def _blocks(self) -> list[slice]:
+        return [slice(start, start + BLOCK) for start in range(0, len(self.gram), BLOCK)]
+
+    def _factorise_nystrom(self, ridge: float) -> None:
+        """Ridge regression on each image's likeness to the landmarks, with their own kernel as the penalty."""
+        among_landmarks = self.gram[self.rows]
+        penalty = among_landmarks + JITTER * np.eye(len(self.rows), dtype=np.float32)
+
+        # Products of kernel values square the condition number. Single precision, twice as fast, is enough
+        # when the part that all images share is taken off, and a typical landmark is unlike all the others.
+        self.kernel = replace(self.kernel, offset=among_landmarks.mean(axis=0))
+        self.gram -= self.kernel.offset
+        novelty = linalg.cholesky(penalty, check_finite=False).diagonal() ** 2
+        precision = np.dtype("float32" if np.median(novelty) > 10 * JITTER else "float64")
+
+        normal = np.zeros(penalty.shape)
+        for rows in self._blocks():
+            block = self.gram[rows].astype(precision, copy=False)
+            normal += block.T @ block
+        rounding = 10 * np.finfo(precision).eps * len(normal) ** 0.5 * normal.diagonal().mean()
+        normal += ridge * penalty
+        normal[np.diag_indices_from(normal)] += rounding
+        self.lower = linalg.cholesky(normal.T, lower=True, overwrite_a=True, check_finite=False)
+
+        # Every image's leverage would cost as much again, so those that are not landmarks share a sample's mean.
+        others = np.setdiff1d(np.arange(len(self.gram)), self.rows)[:TRIAL_IMAGES]
+        self.leverage = np.full(len(self.gram), self._leverage(others).mean())
+        self.leverage[self.rows] = self._leverage(self.rows)
+
+    def _leverage(self, rows: np.ndarray) -> np.ndarray:
+        lower = self.lower.astype(np.float32)
+        whitened = linalg.solve_triangular(lower, self.gram[rows].T, lower=True, check_finite=False).T
+        return np.vecdot(whitened, whitened)
+
+
+def choose_settings(X: np.ndarray, Y: np.ndarray, linear: bool, seed: int) -> Settings:
+    """The settings with the best leave-one-out mAP on the labels Y (NaN is not annotated), or else the first."""
+    grid = [Settings(*values) for values in product(SCALINGS, [None] if linear else GAMMAS, RIDGES)]
+    annotated = np.flatnonzero(~np.isnan(Y).all(axis=1))
+    if not len(annotated):
+        return grid[0]
+
+    rows = annotated[subsample(len(annotated), TRIAL_IMAGES, seed)]
+    targets = np.nan_to_num(Y[rows] - np.nanmean(Y, axis=0))
+
+    def quality(settings: Settings) -> float:
+        _, left_out = KernelRidge(X[rows], settings, len(rows), seed).fit(targets)
+        return np.nansum(average_precision(Y[rows], left_out))
+
+    return max(grid, key=quality)

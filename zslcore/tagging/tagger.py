@@ -1,37 +1,78 @@
 """The recommended method for many labels an image."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from zslcore.numerics import fit_sigmoids
-from zslcore.tagging.cooccurrence import Cooccurrence, unseen_labels
-from zslcore.tagging.imputation import add_examples, fit_logistic, logistic_chances, moments_from_counts, standardise
-from zslcore.tagging.kernel_ridge import KernelRidge
-from zslcore.validation import check_batch, check_labels, check_matrix, listed, name_array
+from zslcore.numerics import by_blocks, spd_solve, subsample
+from zslcore.tagging.answers import Posterior, answer_basis
+from zslcore.tagging.calibration import calibrate, threshold
+from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.tagging.evidence import NOT_ANNOTATED, Evidence
+from zslcore.tagging.imputation import standardise
+from zslcore.tagging.kernel_ridge import BLOCK, KernelRidge, choose_settings
+from zslcore.tagging.logistic import shift_to
+from zslcore.tagging.names import LABELS_AT_ONCE, NameEvidence, weigh_names
+from zslcore.tagging.prevalence import Belief
+from zslcore.tagging.prior import Context, assumed_prevalence, extend, learning_targets, weigh_context
+from zslcore.validation import check_batch, check_training, listed, name_array
+
+CERTAIN = 1e-15  # how near a marked image's probability comes to 0 or 1, so that its log odds stay finite
+EXPLAINING_IMAGES = 2000
+STATISTICS = ["tagged", "precision", "precision low", "precision high", "recall"]
 
 
 class ZeroShotTagger(BaseEstimator):
     """Guess the unseen labels on the training images, then learn them from the guesses.
 
-    1. Translate the counts into correlations in the training images, and measure their noise.
-    2. Fit a logistic model of each unseen label given the known ones, by matching those correlations.
-    3. Train a kernel ridge regression on its probabilities, and on any real annotations.
-    4. Calibrate the scores, and set each label's threshold for the best expected F1.
+    1. Turn each label's name into log odds, trusting it as far as the known labels' names deserve.
+    2. Add a logistic model of the label given the known ones, fitted by matching the correlations in the counts.
+    3. Shift the log odds to the label's prevalence, taken from the most precise source.
+    4. Update the guess and the prevalence with the label's answers, by Bayesian logistic regression.
+    5. Train a kernel ridge regression on the result, calibrate it, and set the threshold for the best expected F1.
 
-    NaN in Y means not annotated, so a column with a few values is a label with a few examples.
-    `classes_` holds the unseen labels and those with any NaN; `include_known` adds all the others.
-    `counts` may be None when every label has examples. Memory grows with the square of the number of
-    images only up to `n_landmarks`. For study, `translate=False` skips step 1 and `linear=True`
-    drops the kernel.
+    A label needs only one of a name, counts and answers. `update` repeats steps 4 and 5 for one label.
 
-    Also learns `known_`, `weights_` (classes, known: the log odds that each known label adds),
-    `prevalence_` and `thresholds_`.
+    Parameters
+    ----------
+    include_known : bool, default False
+        Whether to learn the fully annotated labels too.
+    translate : bool, default True
+        Whether to correct the counts by what they get wrong about the known labels. False is for study.
+    linear : bool, default False
+        Whether to drop the Gaussian kernel. True is for study.
+    n_landmarks : int, default 5000
+        Memory grows with the square of the number of images up to this many, and linearly after.
+    random_state : int, default 0
+        Draws the samples of images.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_labels,)
+        The new labels of `counts`, then those of `text`, then the columns of Y that have any NaN.
+    known_ : ndarray of shape (n_known,)
+        The labels that are annotated well enough to guess others from.
+    prevalence_ : ndarray of shape (n_labels,)
+        The share of the images that is believed to have each label. `summary` says why.
+    thresholds_ : ndarray of shape (n_labels,)
+        The probability from which an image is tagged.
+    weights_ : ndarray of shape (n_labels, n_known)
+        The log odds that the presence of each known label adds to the guess.
+
+    References
+    ----------
+    Mensink, Gavves and Snoek. COSTA: co-occurrence statistics for zero-shot classification. CVPR 2014.
+
+    Examples
+    --------
     >>> table = pd.DataFrame({"stove": [1, 1, 0, 0] * 5, "sky": [0, 0, 1, 1] * 5, "sink": [1, 1, 0, 0] * 5})
     >>> X, counts = [[1, 0], [1, 0.1], [0, 1], [0.1, 1]] * 5, Cooccurrence.from_labels(table)
     >>> tagger = ZeroShotTagger().fit(X, table[["stove", "sky"]], counts)
@@ -53,84 +94,357 @@ class ZeroShotTagger(BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def fit(self, X: Any, Y: Any, counts: Cooccurrence | None = None) -> Self:
-        """Fit on X (n, d) and the labels Y. The unseen labels are those in `counts` and not in Y."""
-        Y = check_labels(Y, allow_nan=True)
-        X = check_matrix(X, n_rows=len(Y))
-        targets, known = self._sort_labels(Y, counts)
-        examples = Y.reindex(columns=pd.Index(targets)).to_numpy(np.float32, copy=True)
-        guesses = self._guess(known, targets, examples, counts)
-        # A lone annotation is noisier to learn from than a smooth guess, so it moves its target halfway.
-        weight = (1 + np.isfinite(examples).mean(axis=0, dtype=np.float32)) / 2
-        surprise = np.nan_to_num(np.subtract(examples, guesses, out=examples), copy=False)
-        guesses += weight * surprise
-        self.learner_ = KernelRidge(self.n_landmarks, self.linear, self.random_state).choose(X, known.to_numpy())
-        rows, left_out = self.learner_.fit_left_out(X, guesses)
-        self._calibrate(left_out, np.clip(guesses[rows] + (1 - weight) * surprise[rows], 0, 1, dtype=float))
-        self.classes_, self.known_, self.n_features_in_ = name_array(targets), name_array(known.columns), X.shape[1]
+    def fit(
+        self, X: Any, Y: Any = None, counts: Cooccurrence | None = None, text: pd.DataFrame | None = None,
+        prevalence: Mapping | None = None,
+    ) -> Self:  # fmt: skip
+        """Learn the labels that `counts` or `text` name and Y lacks, and those that Y annotates in part.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+            The training images. Some or all may have no annotation.
+        Y : DataFrame of shape (n_images, n_labels), optional
+            1, 0, or NaN for "not annotated". A column with a few values is a label with a few answers.
+        counts : Cooccurrence, optional
+            How often the new labels occur with the known ones.
+        text : DataFrame of shape (n_names, n_features), optional
+            Names in the space of X, from `ImageTextFeatures.transform_text`. Include Y's labels, which show how
+            far names can be trusted.
+        prevalence : dict of label to float, optional
+            The share of the images that have a label, for any labels where you know it.
+
+        Returns
+        -------
+        self
+        """
+        X = check_training(self, X)
+        evidence = Evidence.checked(X, Y, counts, text, prevalence, self.include_known)
+        Z, seed = standardise(evidence.known), self.random_state
+        self.classes_, self.known_ = name_array(evidence.targets), name_array(evidence.known.columns)
+        self.answers_, self.fingerprints_ = evidence.answers(), _fingerprints(X)
+
+        learner, annotated_learner = self._learners(X, evidence)
+        names = weigh_names(X, evidence, learner, annotated_learner, seed)
+        context = self._weigh_context(evidence, Z, names)
+        belief, sources = assumed_prevalence(evidence, context, names)
+
+        self._review = _Review(
+            learner=learner,
+            names=names,
+            prior=np.empty(self.answers_.shape, np.float32, order="F"),
+            prevalence=belief,
+            prevalence_sources=sources,
+            basis=answer_basis(learner, Z, evidence.annotated, seed),
+            annotated=evidence.annotated,
+            is_known=evidence.targets.isin(evidence.known.columns),
+            explainer=_Explainer(evidence, Z, context.weights, seed),
+        )
+        self._start(evidence)
+        for some in np.array_split(np.arange(len(self.classes_)), len(self.classes_) // LABELS_AT_ONCE + 1):
+            self._review.prior[:, some] = self._guess(X, Z, context.weights[some], some, annotated_learner)
+            self._learn(some)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Log odds (n, classes)."""
-        X = check_batch(self, X)
-        return self.slopes_ * self.learner_.predict(X) + self.biases_
+        """Log odds. A training image that was marked, known by its features, keeps its answer.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+            The images to score.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_labels)
+        """
+        return by_blocks(self._log_odds, check_batch(self, X), BLOCK)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each label's probability (n, classes). An unseen label's is only as good as the counts."""
+        """Each label's probability, which is only as good as its `prevalence_`.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+            The images to score.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_labels)
+        """
         return expit(self.decision_function(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Tags (n, classes) of 0 and 1: whether the probability reaches the label's `thresholds_`."""
+        """Tags of 0 and 1: whether the probability reaches the label's `thresholds_`.
+
+        Parameters
+        ----------
+        X : array of shape (n_images, n_features)
+            The images to tag.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_labels)
+        """
         return (self.predict_proba(X) >= self.thresholds_).astype(int)
 
+    def to_review(self, label: Any, n: int = 10) -> np.ndarray:
+        """The unannotated training images that are most worth a yes or a no.
+
+        They are in doubt, unlike each other, and like many others that are in doubt.
+
+        Parameters
+        ----------
+        label : one of `classes_`
+            The label to ask about.
+        n : int, default 10
+            How many to pick. Fewer come back if fewer are left.
+
+        Returns
+        -------
+        ndarray of int
+            Row positions in the X that was fitted.
+        """
+        column = self._column(label)
+        if not isinstance(n, Integral) or n < 0:
+            raise ValueError(f"n must be a whole number of images, not {n!r}.")
+        unanswered = np.flatnonzero(self.answers_[:, column] == NOT_ANNOTATED)
+        return self._posterior(column).most_informative(unanswered, n)
+
+    def update(self, label: Any, answers: Mapping | pd.Series) -> Self:
+        """Take answers about one label, as a new `fit` with them in Y would, but at once.
+
+        Parameters
+        ----------
+        label : one of `classes_`
+            The label that was asked about.
+        answers : dict or Series of int to answer
+            By row position in the X that was fitted: 1 or True, 0 or False, or None or NaN to withdraw an answer.
+
+        Returns
+        -------
+        self
+        """
+        column, n_images = self._column(label), len(self.answers_)
+        self._reviewing()
+        if not isinstance(answers, Mapping | pd.Series):
+            raise ValueError("Give the answers by row position, as in {17: 1, 40: 0}.")
+        for row, answer in answers.items():
+            if not isinstance(row, Integral) or not 0 <= int(row) < n_images:
+                raise ValueError(f"{row!r} is not a row position in the {n_images} images that were fitted.")
+            if not (pd.isna(answer) or answer in (0, 1)):
+                raise ValueError(f"The answer for row {row} must be 1, 0 or None, not {answer!r}.")
+
+        for row, answer in answers.items():
+            self.answers_[int(row), column] = NOT_ANNOTATED if pd.isna(answer) else answer
+        self._learn(np.array([column]))
+        return self
+
+    def ranking(self, label: Any) -> pd.DataFrame:
+        """What the tagger says of the training images, likeliest first, with no kernel to compute.
+
+        Parameters
+        ----------
+        label : one of `classes_`
+            The label to rank by.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by row position, with the columns probability, tag and answer (NaN where there is none).
+        """
+        column = self._column(label)
+        answers = self.answers_[:, column]
+        chances = self._training_chances(np.array([column]))[:, 0]
+        table = {
+            "probability": chances,
+            "tag": chances >= self.thresholds_[column],
+            "answer": np.where(answers == NOT_ANNOTATED, np.nan, answers),
+        }
+        return pd.DataFrame(table).sort_values("probability", ascending=False, kind="stable")
+
+    def summary(self) -> pd.DataFrame:
+        """What was assumed about each label, and how right its tags are likely to be.
+
+        Returns
+        -------
+        DataFrame
+            A row per label. `evidence` lists what describes it, and `prevalence from` says what decided its
+            `prevalence`. `yes` and `no` count its answers, and `tagged` the training images from `threshold` up.
+            `precision`, with a 90% range, and `recall` are what the model expects on those with no answer.
+        """
+        check_is_fitted(self)
+        yes, no = (self.answers_ == 1).sum(axis=0), (self.answers_ == 0).sum(axis=0)
+        evidence = [", ".join(told + ["answers"] * bool(n)) for told, n in zip(self.sources_, yes + no, strict=True)]
+        table = {
+            "evidence": evidence,
+            "prevalence": self.prevalence_,
+            "prevalence from": self.prevalence_sources_,
+            "threshold": self.thresholds_,
+            "yes": yes,
+            "no": no,
+            **dict(zip(STATISTICS, self.statistics_.T, strict=True)),
+        }
+        return pd.DataFrame(table, pd.Index(self.classes_, name="label", tupleize_cols=False)).astype({"tagged": int})
+
     def explain(self, label: Any, n: int = 10) -> pd.Series:
-        """The `n` known labels that drive `label` most, with the log odds that the presence of each adds.
+        """The known labels that drive a label most, with the log odds that the presence of each adds.
 
         They are ranked by weight times correlation, since a large weight on a rare label moves few images.
+
+        Parameters
+        ----------
+        label : one of `classes_`
+            The label to explain.
+        n : int, default 10
+            How many known labels to give.
+
+        Returns
+        -------
+        Series
         """
+        column = self._column(label)
+        strongest = np.argsort(-self.influence_[column], kind="stable")[:n]
+        return pd.Series(self.weights_[column], self.known_, name=label).iloc[strongest]
+
+    def _learners(self, X: np.ndarray, evidence: Evidence) -> tuple[KernelRidge, KernelRidge]:
+        """Kernel ridge regression on all the images, and on those that have known labels."""
+        settings = choose_settings(X, evidence.well_annotated().to_numpy(np.float32), self.linear, self.random_state)
+        learner = KernelRidge(X, settings, self.n_landmarks, self.random_state)
+        if evidence.known.empty or len(evidence.annotated) == len(X):
+            return learner, learner
+        return learner, KernelRidge(X[evidence.annotated], settings, self.n_landmarks, self.random_state)
+
+    def _weigh_context(self, evidence: Evidence, Z: np.ndarray, names: NameEvidence) -> Context:
+        return weigh_context(evidence, Z, names, self.translate)
+
+    def _start(self, evidence: Evidence) -> None:
+        """Make room for what `_learn` finds, label by label."""
+        n, review = len(self.classes_), self._reviewing()
+        self.kernel_, self.names_, self.sources_ = review.learner.kernel, review.names.model, evidence.sources()
+        self.dual_coef_ = np.zeros((len(review.learner.rows), n), np.float32)
+        self.name_coef_, self.intercept_, self.thresholds_, self.prevalence_ = (np.zeros(n) for _ in range(4))
+        self.weights_, self.influence_ = (np.zeros((n, len(self.known_))) for _ in range(2))
+        self.prevalence_sources_, self.statistics_ = [""] * n, np.zeros((n, len(STATISTICS)))
+
+    def _guess(
+        self, X: np.ndarray, Z: np.ndarray, weights: np.ndarray, columns: np.ndarray, annotated_learner: KernelRidge
+    ) -> np.ndarray:
+        """Steps 1 to 3: these labels' log odds on each training image, before their answers."""
+        review = self._reviewing()
+        name, shares = review.names.left_out[:, columns], expit(review.prevalence.log_odds[columns])
+        if not len(self.known_):
+            return shift_to(name, shares)
+
+        log_odds = shift_to(name[review.annotated] + Z @ weights.T.astype(np.float32), shares)
+        if len(log_odds) == len(X):
+            return log_odds
+        annotations = np.where(
+            review.is_known[columns], self.answers_[np.ix_(review.annotated, columns)], NOT_ANNOTATED
+        )
+        return shift_to(extend(log_odds, annotations, X, name, review.annotated, annotated_learner), shares)
+
+    def _posterior(self, column: int) -> Posterior:
+        """Step 4."""
+        review, answers = self._reviewing(), self.answers_[:, column].copy()
+        if review.is_known[column]:
+            answers[review.annotated] = NOT_ANNOTATED  # the guess was fitted to these, so they must not count twice
+        return Posterior(review.prior[:, column], review.prevalence.variance[column], review.basis, answers)
+
+    def _learn(self, columns: np.ndarray) -> None:
+        """Steps 4 and 5, for these labels."""
+        review, answers = self._reviewing(), self.answers_[:, columns]
+        posteriors = [self._posterior(column) for column in columns]
+        log_odds = np.array([posterior.log_odds for posterior in posteriors], np.float32).T
+        targets, truth = learning_targets(expit(log_odds), answers)
+        dual, left_out = review.learner.fit(targets)
+
+        rows = review.learner.rows  # only here are the scores left out exactly
+        for j, (column, posterior) in enumerate(zip(columns, posteriors, strict=True)):
+            learnt, name = left_out[rows, j], review.names.left_out[rows, column]
+            slope, name_slope, bias = calibrate(learnt, name, truth[rows, j], posterior.prevalence)
+            self.dual_coef_[:, column] = slope * dual[:, j] + name_slope * review.names.dual[:, column]
+            self.name_coef_[column], self.intercept_[column] = name_slope, bias
+            self.thresholds_[column] = threshold(expit(slope * learnt + name_slope * name + bias))
+            self.prevalence_[column] = posterior.prevalence
+
+        self._describe(columns, posteriors)
+        self.weights_[columns], self.influence_[columns] = review.explainer(log_odds, columns)
+
+    def _describe(self, columns: np.ndarray, posteriors: list[Posterior]) -> None:
+        """Note what `summary` reports."""
+        review, tagged = self._reviewing(), self._training_chances(columns) >= self.thresholds_[columns]
+        for column, posterior, tags in zip(columns, posteriors, tagged.T, strict=True):
+            self.statistics_[column] = tags.sum(), *posterior.quality(tags, self.answers_[:, column] == NOT_ANNOTATED)
+            by_answers = posterior.answers_weight > 0.5
+            self.prevalence_sources_[column] = "answers" if by_answers else review.prevalence_sources[column]
+
+    def _training_chances(self, columns: np.ndarray) -> np.ndarray:
+        review, answers = self._reviewing(), self.answers_[:, columns]
+        log_odds = review.learner.gram @ self.dual_coef_[:, columns] + self.intercept_[columns]
+        log_odds += self.name_coef_[columns] * review.names.direct[:, columns]
+        return np.where(answers == NOT_ANNOTATED, expit(log_odds), answers)
+
+    def _log_odds(self, X: np.ndarray) -> np.ndarray:
+        log_odds = self.kernel_(X) @ self.dual_coef_ + self.intercept_
+        if self.names_ is not None:
+            log_odds += self.name_coef_ * self.names_(X)
+
+        # Copies of one image may have been given different answers, and then get their mean.
+        fingerprints = _fingerprints(X)
+        met = np.isin(self.fingerprints_, fingerprints)
+        answers = pd.DataFrame(self.answers_[met], self.fingerprints_[met], dtype=np.float32)
+        marks = answers[answers != NOT_ANNOTATED].groupby(level=0).mean().reindex(fingerprints).to_numpy(float)
+        return np.where(np.isnan(marks), log_odds, logit(np.clip(marks, CERTAIN, 1 - CERTAIN)))
+
+    def _column(self, label: Any) -> int:
         check_is_fitted(self)
         if label not in list(self.classes_):
             raise ValueError(f"{label!r} is not among this tagger's labels: {listed(self.classes_)}.")
-        row = list(self.classes_).index(label)
-        return pd.Series(self.weights_[row], self.known_, name=label).iloc[np.argsort(-self.influence_[row])[:n]]
+        return list(self.classes_).index(label)
 
-    def _sort_labels(self, Y: pd.DataFrame, counts: Cooccurrence | None) -> tuple[list, pd.DataFrame]:
-        """The labels to learn, and those annotated well enough to guess them from."""
-        unseen = [] if counts is None else unseen_labels(counts, Y.columns)
-        targets = [*unseen, *Y.columns[Y.isna().any() | self.include_known]]
-        if not targets:
-            raise ValueError("There is no unseen label: Y annotates every label in the counts in full.")
-        known = Y.loc[:, (Y.notna().mean() >= 0.5) & (Y.max() > Y.min())]
-        mentioned = []
-        if counts is not None:
-            counts.select(Y.columns[Y.notna().all()])  # a name that the counts lack is likely a misspelling
-            mentioned = counts.labels[counts.singles > 0].tolist()
-        if unseen and not known.columns.isin(mentioned).any():
-            raise ValueError("The counts mention no known label that some images have and others lack.")
-        silent = Y.columns[Y.isna().all() & ~Y.columns.isin(mentioned)]
-        if len(silent):
-            raise ValueError(f"Neither Y nor the counts say anything about {listed(silent)}.")
-        return targets, known
+    def _reviewing(self) -> "_Review":
+        if getattr(self, "_review", None) is None:
+            raise ValueError("This tagger was saved without its training images. Fit it again to review them.")
+        return self._review
 
-    def _guess(
-        self, known: pd.DataFrame, targets: list, examples: np.ndarray, counts: Cooccurrence | None
-    ) -> np.ndarray:
-        """Steps 1 and 2: each target's probability on each training image."""
-        counts = Cooccurrence(targets[:1], [[0]], 0) if counts is None else counts
-        moments = add_examples(moments_from_counts(counts, known, targets, self.translate), known, examples)
-        allowed = known.columns.get_indexer(pd.Index(targets))[:, None] != np.arange(known.shape[1])
-        Z = standardise(known)
-        weights, biases = fit_logistic(Z, moments, allowed)
-        self.weights_, self.prevalence_ = weights / known.std(ddof=0).to_numpy(), moments.prevalence
-        self.influence_ = weights * moments.correlation
-        return logistic_chances(Z, weights, biases)
 
-    def _calibrate(self, left_out: np.ndarray, truth: np.ndarray) -> None:
-        slopes, biases = fit_sigmoids(left_out, truth)
-        # With too few positives the fit can slope downwards, which would reverse the ranking.
-        self.slopes_ = np.maximum(slopes, 1e-3 / (left_out.std(axis=0) + 1e-12))
-        self.biases_ = biases + (slopes - self.slopes_) * left_out.mean(axis=0)
-        ranked = np.take_along_axis(truth, np.argsort(-left_out, axis=0), axis=0)
-        f1 = 2 * ranked.cumsum(axis=0) / (np.arange(1, len(truth) + 1)[:, None] + ranked.sum(axis=0))
-        # For calibrated probabilities, the threshold that gives the best F1 is half of that F1.
-        self.thresholds_ = np.where(truth.any(axis=0), f1.max(axis=0) / 2, 1.0)
+class _Explainer:
+    """Accounts for log odds by the known labels: the weights from the counts, and a regression for all the rest."""
+
+    def __init__(self, evidence: Evidence, Z: np.ndarray, weights: np.ndarray, seed: int) -> None:
+        some = subsample(len(Z), EXPLAINING_IMAGES, seed)
+        self.rows, self.Z, self.weights = evidence.annotated[some], Z[some].astype(float), weights
+        self.spread = evidence.known.std(ddof=0).to_numpy(float)
+        self.other = evidence.known.columns.get_indexer(evidence.targets)[:, None] != np.arange(Z.shape[1])
+        self.projection = self.Z.T
+        if Z.size:
+            self.projection = spd_solve(self.Z.T @ self.Z + Z.shape[1] * np.eye(Z.shape[1]), self.Z.T)
+
+    def __call__(self, log_odds: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log odds that each known label adds to these labels, and that times their covariance."""
+        rest = log_odds[self.rows] - self.Z @ self.weights[columns].T
+        centred = rest - rest.sum(axis=0) / max(len(rest), 1)
+        weights = (self.weights[columns] + (self.projection @ centred).T) * self.other[columns]
+        return weights / self.spread, weights * (expit(log_odds[self.rows]).T @ self.Z)
+
+
+@dataclass(frozen=True)
+class _Review:
+    """All that `update` needs and prediction does not. It is large, and a saved model goes without it."""
+
+    learner: KernelRidge
+    names: NameEvidence
+    prior: np.ndarray  # (images, labels): the log odds before any answer
+    prevalence: Belief
+    prevalence_sources: list[str]
+    basis: np.ndarray
+    annotated: np.ndarray
+    is_known: np.ndarray
+    explainer: _Explainer
+
+
+def _fingerprints(X: np.ndarray) -> np.ndarray:
+    """A 64-bit digest of each image's features."""
+    digests = (blake2b(row.astype(np.float32).tobytes(), digest_size=8).digest() for row in X)
+    return np.frombuffer(b"".join(digests), "<i8")

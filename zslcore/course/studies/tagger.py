@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,9 @@ from zslcore.experiments.loading import caption_counts, load
 from zslcore.experiments.rows import pick
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.tagging.costa import similarities
+from zslcore.tagging.evidence import Evidence
+from zslcore.tagging.names import NameEvidence
+from zslcore.tagging.prior import Context
 from zslcore.tagging.tagger import ZeroShotTagger
 
 # Model-written from general knowledge, without a look at the counts.
@@ -36,11 +38,15 @@ WRITTEN_LINES = {
 class DiceTagger(ZeroShotTagger):
     """The tagger, guessing with COSTA's Dice weights in place of the logistic model."""
 
-    def _guess(self, known: pd.DataFrame, targets: list, examples: np.ndarray, counts: Any) -> np.ndarray:
-        k = known.shape[1]
-        self.weights_ = similarities(counts.select([*known.columns, *targets]))[0, k:, :k]
-        votes = known.to_numpy() @ self.weights_.T
-        return votes / np.maximum(votes.max(axis=0), 1e-12)
+    def _weigh_context(self, evidence: Evidence, Z: np.ndarray, names: NameEvidence) -> Context:
+        assert evidence.counts is not None
+        known, k = evidence.known, Z.shape[1]
+        dice = similarities(evidence.counts.select([*known.columns, *evidence.targets]))[0, k:, :k]
+        weights = dice * known.std(ddof=0).to_numpy()
+        # Dice's votes have no scale of their own, so they get the spread of the logistic model's log odds.
+        context = super()._weigh_context(evidence, Z, names)
+        scale = (Z @ context.weights.T).std(axis=0) / np.maximum((Z @ weights.T).std(axis=0), 1e-12)
+        return context._replace(weights=weights * scale[:, None])
 
 
 TAGGER_ABLATIONS = {
