@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: run test lab lint site notebooks
+.PHONY: run test lab lint site check-site notebooks galleries
 
 run: $(READY)
 	$(BIN)/zslcore run
@@ -11,7 +11,7 @@ test: $(READY)
 	$(BIN)/pytest --nbval
 
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.app_settings_dir=scripts/lab notebooks/00_start_here.ipynb
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -19,11 +19,23 @@ lint: $(READY)
 	$(BIN)/mypy
 
 site: $(READY)
+	rm -rf site
 	$(BIN)/python scripts/build_site.py site
 
-# The only target that rewrites committed files: the notebooks' outputs, their stored results and figures/.
+# Needs Chromium. It checks the site, and the pages of a run.
+check-site: site
+	rm -rf build/pages
+	$(BIN)/zslcore run start_here sp_zsr your_own_data -o build/pages
+	$(BIN)/python scripts/check_site.py site build/pages
+
+# The only targets that rewrite committed files. This one: the notebooks' outputs, their stored runs and figures/.
 notebooks: $(READY)
 	$(BIN)/python scripts/refresh_notebooks.py
+
+# This one: figures/photographs/. It downloads ucmerced and SigLIP, and installs the deep extra.
+galleries: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[deep]"
+	$(BIN)/python scripts/make_galleries.py
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
