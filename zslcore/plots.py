@@ -1,14 +1,18 @@
 """One style for every figure. Functions take tables and return a figure, for `Report.show`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, Patch
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 from PIL import ImageOps
 
 from zslcore.features.images import read_image
@@ -42,7 +46,7 @@ def colour(method: str) -> str:
 
 def new(rows: int = 1, columns: int = 1, size: tuple[float, float] = (7, 4), **shared: Any) -> tuple[Figure, Any]:
     """A figure and its axes."""
-    figure = Figure(figsize=size, layout="constrained")
+    figure = _AnyScriptFigure(figsize=size, layout="constrained")
     return figure, figure.subplots(rows, columns, **shared)
 
 
@@ -94,20 +98,42 @@ def heatmap(table: pd.DataFrame, measure: str, most: int = 40) -> Figure:
     return figure
 
 
-def gallery(rows: Mapping[Any, Sequence], wrong: Mapping[Any, Sequence[bool]] | None = None) -> Figure:
-    """A row of images for each name. Those marked `wrong` get a frame and a cross."""
-    width = max(map(len, rows.values()))
-    figure, axes = new(len(rows), width, (1.2 + 1.05 * width, 1.1 * len(rows)), squeeze=False)
+def gallery(
+    rows: Mapping[Any, Sequence],
+    wrong: Mapping[Any, Sequence[bool]] | None = None,
+    captions: Mapping[Any, Sequence[str]] | None = None,
+    side: int = 96,
+) -> Figure:
+    """A row of images for each name. Mistakes get a frame and a cross.
+
+    Parameters
+    ----------
+    rows : dict of name to list of images
+        Paths or arrays.
+    wrong : dict of name to list of bool, optional
+        Which of each row's images are mistakes.
+    captions : dict of name to list of str, optional
+        What to write under each image.
+    side : int, default 96
+        About how many pixels wide an image is drawn.
+    """
+    width, inches = max(1, *map(len, rows.values())), 1.05 * side / 96
+    height = (inches + (0.25 if captions else 0.05)) * len(rows)
+    figure, axes = new(len(rows), width, (1.2 + inches * width, height), squeeze=False)
+
     for row, (name, images) in zip(axes, rows.items(), strict=True):
-        for place, axis in enumerate(row):
-            mistake = wrong is not None and place < len(images) and bool(wrong[name][place])
-            if place < len(images):
-                axis.imshow(ImageOps.pad(read_image(images[place], 160).convert("RGB"), (96, 96), color="white"))
-            axis.set(xticks=[], yticks=[])
-            axis.spines[:].set(visible=mistake, color=RED, linewidth=4)
-            if mistake:
+        for axis in row:
+            axis.set(xticks=[], yticks=[], frame_on=False)
+        row[0].set_ylabel(str(name)[:60], rotation=0, ha="right", va="center")
+
+        for place, (axis, image) in enumerate(zip(row, images, strict=False)):
+            axis.imshow(ImageOps.pad(read_image(image, 2 * side).convert("RGB"), (side, side), color="white"))
+            if captions:
+                axis.set_xlabel(captions[name][place], size="small", labelpad=3)
+            if wrong is not None and wrong[name][place]:
+                axis.set_frame_on(True)
+                axis.spines[:].set(visible=True, color=RED, linewidth=4)
                 axis.text(2, 4, "×", color="white", va="top", weight="bold", bbox={"color": RED, "pad": 1.5})
-        row[0].set_ylabel(str(name)[:40], rotation=0, ha="right", va="center")
     return figure
 
 
@@ -127,23 +153,30 @@ def versus(x: pd.Series, y: pd.Series, x_label: str, y_label: str, named: int = 
 
 
 def few_shot_curves(results: pd.DataFrame, title: str) -> Figure:
-    """mAP against the number of positives, with a band from the worst repeat to the best."""
-    figure, axis = new()
+    """mAP against the number of positives, with a band from the worst repeat to the best.
+
+    Parameters
+    ----------
+    results : DataFrame
+        Rows whose `condition` is such as "0 positives", "4 positives" or "all positives".
+    title : str
+        The figure's title.
+    """
     shots = pd.to_numeric(results["condition"].str.split().str[0], errors="coerce")
-    ticks = sorted(shots[shots > 0].unique())
-    everything = 3 * ticks[-1]
+    ticks = {number: f"{number:.0f}" for number in sorted(shots.dropna().unique())}
+    everything = 3 * max(ticks)
+    if shots.isna().any():
+        ticks[everything] = "all"
+
+    figure, axis = new()
     for method, rows in results.groupby("method", sort=False):
-        by_shots = rows["value"].groupby(shots.fillna(everything)).agg(["mean", "min", "max"])
-        if 0 in by_shots.index:
-            axis.axhline(by_shots.loc[0, "mean"], color=colour(method), linestyle=":", label=f"{method}, no examples")
-        by_shots = by_shots.drop(index=0, errors="ignore")
-        axis.plot(by_shots["mean"], marker="o", color=colour(method), label=method)
-        axis.fill_between(
-            by_shots.index, by_shots["min"], by_shots["max"], color=colour(method), alpha=0.2, linewidth=0
-        )
-    axis.set(xscale="log", xlabel="positive examples (log scale)", ylabel="mAP (%)", title=title)
-    names = {tick: f"{tick:.0f}" for tick in ticks} | ({everything: "all"} if shots.isna().any() else {})
-    axis.set_xticks(list(names), list(names.values()))
+        curve = rows["value"].groupby(shots.fillna(everything)).agg(["mean", "min", "max"])
+        axis.plot(curve["mean"], marker="o", color=colour(method), label=method)
+        axis.fill_between(curve.index, curve["min"], curve["max"], color=colour(method), alpha=0.2, linewidth=0)
+
+    axis.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)  # a step for each doubling, and one from 0 to 1
+    axis.set(xlabel="positive examples", ylabel="mAP (%)", title=title, xlim=(-0.3, 1.3 * max(ticks)))
+    axis.set_xticks(list(ticks), list(ticks.values()))
     axis.minorticks_off()
     axis.legend()
     return figure
@@ -214,3 +247,45 @@ def reliability(results: pd.DataFrame, title: str) -> Figure:
     axis.set(xlabel="confidence (%), in ten equal groups of images", ylabel="accuracy (%)", title=title)
     axis.legend(fontsize="small")
     return figure
+
+
+class _AnyScriptFigure(Figure):
+    """A figure that takes the letters which its own font lacks from the machine's other fonts."""
+
+    def draw(self, renderer: Any) -> None:
+        for axis in self.axes:  # ticks are given their text on demand
+            axis.get_xticklabels(), axis.get_yticklabels()
+
+        texts = self.findobj(Text)
+        lacking = {ord(letter) for text in texts for letter in text.get_text() if not letter.isspace()}
+        lacking -= _letters(font_manager.findfont(font_manager.FontProperties()))
+
+        families = list(matplotlib.rcParams["font.family"])
+        for family, path in _installed_fonts() if lacking else ():
+            if found := lacking & _letters(path):
+                families.append(family)
+                lacking -= found
+            if not lacking:
+                break
+
+        for text in (text for text in texts if not text.get_text().isascii()):
+            text.set_fontfamily(families)
+        super().draw(renderer)
+
+
+@cache
+def _installed_fonts() -> list[tuple[str, str]]:
+    """The family and the file of each upright font, those without serifs first."""
+    manager = font_manager.fontManager
+    for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:  # new since its cache
+        with suppress(OSError, RuntimeError):  # such as coloured emoji, which Matplotlib cannot draw
+            manager.addfont(path)
+
+    upright = (font for font in manager.ttflist if font.style == "normal" and font.weight == 400)
+    fonts = {(font.name, font.fname) for font in upright if "Last Resort" not in font.name}  # which draws the boxes
+    return sorted(fonts, key=lambda font: ("Sans" not in font[0], font))
+
+
+@cache
+def _letters(path: str) -> frozenset[int]:
+    return frozenset(font_manager.get_font(path).get_charmap())

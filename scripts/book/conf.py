@@ -1,6 +1,7 @@
 """Sphinx's settings for the site. scripts/build_site.py gathers the sources."""
 
 import inspect
+from pathlib import Path
 
 from docutils import nodes
 
@@ -23,7 +24,7 @@ myst_enable_extensions = ["dollarmath", "amsmath"]
 myst_dmath_double_inline = True
 myst_heading_anchors = 4
 
-templates_path = ["templates"]
+templates_path = [str(Path(__file__).with_name("templates"))]
 default_role = "literal"
 autodoc_typehints = "none"  # the docstrings give the types
 numpydoc_show_class_members = False

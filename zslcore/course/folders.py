@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 MARKER = ".started"
 # What runs write, besides each chapter's notebook and page.
 OUTPUTS = (
-    "figures", "parameters", "results", "results.csv", "summary.txt", "predictions.csv", "gallery.html", "model.npz",
+    "figures", "parameters", "results", "results.csv", "summary.txt", "predictions.csv", "gallery.html",
+    "model.npz", "model.json",
 )  # fmt: skip
 
 

@@ -19,6 +19,13 @@ NO_SLIDER = (
     '<p class="no-kernel">A slider needs a running notebook, so this page shows one position of it. '
     "Open the chapter in JupyterLab to move it.</p>"
 )
+# Usual TeX that latex2mathml draws wrongly, and a spelling of it that it draws well.
+SPELLINGS = {
+    r"\\[lr]Vert": r"\\|",
+    r"\\[Bb]igg?[lr]?(?=\\\|)": "",
+    r"\{aligned\}": "{align*}",
+    r"(\\(log|exp)) (?=[\w\\])": r"\1\\,",
+}
 TEMPLATE = """{% extends "base/display_priority.j2" %}
 {% block header %}<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -42,6 +49,8 @@ TEMPLATE = """{% extends "base/display_priority.j2" %}
 
 def mathml(tex: str, display: bool) -> str:
     """A formula as MathML, which browsers draw themselves. Its box scrolls if the screen is too narrow."""
+    for usual, understood in SPELLINGS.items():
+        tex = re.sub(usual, understood, tex)
     kind = "block" if display else "inline"
     return f'<span class="formula {kind}">{convert(tex, display=kind)}</span>'
 
