@@ -27,6 +27,7 @@ COLOUR_OF = {
     "LNP": PINK, "BL-ZSL": SKY, "shared": GREEN, "Reg P&N": BLUE, "P&N": PINK, "Dice": SKY, "binary": YELLOW,
     "Outside": GREEN, "exact": PINK, "Prior": BLUE,
 }  # fmt: skip
+MOST_NAMED_CLASSES = 60
 
 matplotlib.rcParams.update({
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -184,7 +185,8 @@ def few_shot_curves(results: pd.DataFrame, title: str) -> Figure:
 
 def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "recall", "AP")) -> Figure:
     """A panel per metric and a mark per class and method, with the classes in the first method's order."""
-    figure, axes = new(len(metrics), 1, (9, 0.8 + 1.9 * len(metrics)), squeeze=False)
+    height = 3.4 if 8 < results["item"].nunique() <= MOST_NAMED_CLASSES else 1.9  # upright names need room
+    figure, axes = new(len(metrics), 1, (9, 0.8 + height * len(metrics)), squeeze=False)
     for axis, metric in zip(axes[:, 0], metrics, strict=True):
         table = results[results["metric"] == metric].pivot_table("value", "item", "method", sort=False)
         table = table.sort_values(table.columns[0])
@@ -193,6 +195,9 @@ def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "rec
             axis.plot(range(1, len(table) + 1), table[method], marker, color=colour(method), label=method, markersize=5)
         axis.set(ylabel=f"{metric} (%)", xlabel=f"unseen classes, ordered by {table.columns[0]}'s value")
         axis.locator_params("x", integer=True)
+        if len(table) <= MOST_NAMED_CLASSES:
+            names = [str(name).split(".")[-1].replace("_", " ") for name in table.index]  # CUB's start with a number
+            axis.set_xticks(range(1, len(table) + 1), names, rotation=90 if len(table) > 8 else 0, size="small")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 

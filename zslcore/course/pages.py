@@ -21,7 +21,7 @@ NO_SLIDER = (
 )
 # Usual TeX that latex2mathml draws wrongly, and a spelling of it that it draws well.
 SPELLINGS = {
-    r"\\[lr]Vert": r"\\|",
+    r"(?<!\\left)(?<!\\right)\\[lr]Vert": r"\\|",
     r"\\[Bb]igg?[lr]?(?=\\\|)": "",
     r"\{aligned\}": "{align*}",
     r"(\\(log|exp)) (?=[\w\\])": r"\1\\,",
