@@ -1,16 +1,24 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
+import nbformat
 import pandas as pd
 import papermill
 import pytest
 
+from zslcore import Report, plots
 from zslcore.cli import main
 from zslcore.course.chapters import find_chapter
-from zslcore.course.parameters import convert
-from zslcore.experiments.recorded import reproduce
+from zslcore.course.folders import claim_for_chapter, claim_for_command
+from zslcore.course.parameters import check, convert
+from zslcore.experiments.recorded import read_results, reproduce
+from zslcore.storage import bundled
+
+TARGET = re.compile(r"\]\((?!http)([^)#\s]+\.\w+)[)#]")
 
 
 @pytest.mark.parametrize(
@@ -22,6 +30,9 @@ from zslcore.experiments.recorded import reproduce
         ("costa -p dataset cub", "needs a data set with many labels"),
         ("costa -p seed 1.5", "seed must be a whole number"),
         ("costa -p features fischer", "Did you mean fisher?"),
+        ("costa -p features sigilp", "Did you mean siglip?"),
+        ("04 -p lambda_s -1", "lambda_s must be a number from 0 up"),
+        ("04 -p lambda_t lots", "lambda_t must be a number from 0 up"),
         ("07 -p estimate perhaps", "estimate must be True or False"),
         ("07 -p predict nowhere", "nowhere does not exist"),
         ("04 -p scheduler localhost", "tcp://"),
@@ -49,55 +60,148 @@ def test_plain_papermill_is_checked_too(tmp_path, parameters, message):
         papermill.execute_notebook(find_chapter("07").path, tmp_path / "out.ipynb", parameters, progress_bar=False)
 
 
-def test_own_tagging_run_keeps_names_as_text_and_is_never_overwritten(tmp_path, photos, cache, capsys):
-    pd.DataFrame({"=1+1": np.arange(12) % 2, "$\\bad$": np.arange(12) % 3 == 0}, [f"img{i}" for i in range(12)]).to_csv(
-        photos / "labels.csv"
+@pytest.mark.parametrize(
+    ("text", "default", "value"),
+    [
+        ("4", 1, 4), ("4", 0.5, 4), ("1e-3", 0.5, 0.001), ("-2.5", None, -2.5), ("none", None, None),
+        ("007", "a", "007"),
+        ("word", None, "word"), ("[1, 2]", (8,), [1, 2]), ("a,b", ["c"], ["a", "b"]), (["1", "2"], [8], [1, 2]),
+    ],
+)  # fmt: skip
+def test_a_teachers_parameter_takes_its_defaults_type(text, default, value):
+    assert convert("mine", text, default) == value
+    check("mine", value, default)
+
+
+@pytest.mark.parametrize(("text", "default"), [("four", 1), ("1.5", 1), ("big", 0.5), ("perhaps", True)])
+def test_a_teachers_parameter_of_the_wrong_type_is_refused(text, default):
+    with pytest.raises(ValueError, match="mine must be"):
+        check("mine", convert("mine", text, default), default)
+
+
+@pytest.mark.parametrize("features", ["siglip", "google/siglip", "resnet18"])
+def test_models_names_are_not_taken_for_misspellings(features):
+    check("features", convert("features", features, "fisher"))
+
+
+@pytest.fixture
+def lesson(tmp_path):
+    """A teacher's notebook, with a parameter of their own. It fails when that is 0."""
+    parameters = nbformat.v4.new_code_cell("shots = 1\noutput_dir = None", metadata={"tags": ["parameters"]})
+    work = (
+        "import pandas as pd\nfrom zslcore import Report\n"
+        "Report('lesson', globals()).save(pd.DataFrame({'shots': [shots]}), f'results/{shots}.txt')\n"
+        "if not shots:\n    raise ValueError('There are no examples.')"
     )
-    (photos / "new_labels.txt").write_text("<b>$5: =1+1\n")
-    (tmp_path / "run.yaml").write_text(f"dataset: {photos}\npredict: {photos / 'photos'}\n")
-    command = ["run", "your_own_data", "-f", str(tmp_path / "run.yaml"), "-o", str(tmp_path / "out")]
-    assert main(command) == 0
-    predictions = pd.read_csv(tmp_path / "out/predictions.csv")
-    assert len(predictions) == 12 and list(predictions) == ["image", "prediction", "<b>$5", "$\\bad$", "'=1+1"]
-    assert "<b>$5" not in (tmp_path / "out/07_your_own_data.html").read_text("utf-8")
-    assert (tmp_path / "out/figures/07_gallery_1.png").exists()
-    assert main(command) == 1 and "never overwrites" in capsys.readouterr().err
+    notebook = nbformat.read(find_chapter("00").path, 4)
+    notebook.cells = [nbformat.v4.new_markdown_cell("# Lesson\n$x^2$"), parameters, nbformat.v4.new_code_cell(work)]
+    nbformat.write(notebook, tmp_path / "lesson.ipynb")
+    return tmp_path / "lesson.ipynb"
 
 
-def test_own_recognition_run_from_features(tmp_path, recognition, capsys):
-    (folder := tmp_path / "birds").mkdir()
-    np.save(folder / "features.npy", recognition.X)
-    np.save(tmp_path / "new.npy", recognition.X_test)
-    pd.DataFrame({"id": range(600), "class": recognition.y}).to_csv(folder / "labels.csv", index=False)
-    recognition.attributes[:24].to_csv(folder / "attributes.csv")
-    recognition.attributes[24:].iloc[:, ::-1].to_excel(tmp_path / "new.xlsx")
-    given = {
-        "dataset": folder,
-        "predict": tmp_path / "new.npy",
-        "new_labels": tmp_path / "new.xlsx",
-        "generalized": "false",
-    }
-    assert (
-        main(
-            ["run", "07", *(str(word) for pair in given.items() for word in ("-p", *pair)), "-o", str(tmp_path / "out")]
-        )
-        == 0
-    )
-    assert np.mean(pd.read_csv(tmp_path / "out/predictions.csv")["prediction"] == recognition.truth) > 0.8
-    assert "Held-out classes" in capsys.readouterr().out
-
-
-def test_a_failing_notebook_says_which_cell_and_why(tmp_path, photos, capsys):
-    assert main(["run", "07", "-p", "dataset", str(photos), "-o", str(tmp_path / "out")]) == 1
+def test_a_failed_run_says_why_and_its_folder_serves_again_until_one_finishes(lesson, tmp_path, capsys):
+    out = tmp_path / "out"
+    command = ["run", str(lesson), "-o", str(out), "-p", "shots"]
+    assert main([*command, "0"]) == 1
     message = capsys.readouterr().err
-    assert "failed in cell [4]" in message and "has no label table" in message and "Traceback" not in message
+    assert "lesson stopped. There are no examples." in message and not re.search("import|cell|Error", message)
+
+    (out / "my notes.txt").write_text("mine")
+    assert main([*command, "4"]) == 0
+    assert json.loads((out / "parameters/lesson.json").read_text()) == {"shots": 4}
+    assert [path.name for path in (out / "results").iterdir()] == ["4.txt"]
+    assert (out / "unfinished-1/results/0.txt").exists() and (out / "my notes.txt").exists()
+    assert "<msup>" in (out / "lesson.html").read_text("utf-8")
+
+    assert main([*command, "5"]) == 1 and "never overwrites" in capsys.readouterr().err
 
 
-def test_notebooks_are_copied_with_or_without_solutions(tmp_path):
-    assert main(["notebooks", str(tmp_path / "a")]) == main(["notebooks", str(tmp_path / "b"), "--no-solutions"]) == 0
-    texts = [json.dumps(json.loads((tmp_path / folder / "02_costa.ipynb").read_bytes())) for folder in "ab"]
-    assert [text.count("<summary>Solution") for text in texts] == [3, 0] and all("**3.**" in text for text in texts)
-    assert main(["notebooks", str(tmp_path / "a")]) == 1
+def test_a_running_commands_folder_is_refused_and_a_killed_ones_is_not(tmp_path):
+    code = (
+        "import pathlib, sys; from zslcore.course.folders import claim_for_command\n"
+        "with claim_for_command(pathlib.Path(sys.argv[1])) as folder:\n"
+        "    (folder / 'results.csv').touch(); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], **pipes) as other:
+        other.stdout.readline()
+        with pytest.raises(FileExistsError, match="still writing"), claim_for_command(tmp_path):
+            pass
+        other.kill()
+        other.wait()
+
+    with claim_for_command(tmp_path) as folder:
+        assert folder == tmp_path and not (folder / "results.csv").exists()
+
+
+def test_no_run_takes_anothers_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with claim_for_command(None) as first, claim_for_command(None) as second:
+        assert first != second and (first / ".started").is_dir()
+
+    # Plain papermill's runs, as any release leaves them.
+    assert [claim_for_chapter(Path("plain"), "02_costa") for _ in "ab"] == [Path("plain"), Path("plain/run-2")]
+    with pytest.raises(FileExistsError, match="never overwrites"), claim_for_command(Path("plain")):
+        pass
+
+
+def test_results_are_compared_only_with_a_stored_run_of_the_same_parameters(capsys):
+    stored = read_results(bundled("notebooks/expected/04_sp_zsr.csv"))
+    for changes, shift, verdict in [
+        ({}, 0, f"{len(stored)} of {len(stored)} results"),
+        ({"scheduler": None}, 3, f"0 of {len(stored)} results"),
+        ({"seed": 1}, 3, "There is no stored run"),
+        ({"lambda_s": 3}, 3, "There is no stored run"),
+    ]:
+        parameters = find_chapter("04").defaults | changes
+        report = Report("04_sp_zsr", parameters | {"In": ["\n".join(f"{name} = 0" for name in parameters)]})
+        report.record(stored.assign(value=stored["value"] + shift))
+        report.check(tolerance=2)
+        assert capsys.readouterr().out.startswith(verdict)
+
+
+def test_each_picture_of_a_slider_names_its_value(monkeypatch):
+    shown, figures = [], {}
+    handle = SimpleNamespace(update=shown.append)
+    monkeypatch.setattr("zslcore.course.report.display", lambda thing, **_: shown.append(thing) or handle)
+    report = Report("lesson", {"output_dir": None})
+    report.slider(lambda value: figures.setdefault(value, plots.new()[0]), "β", [1, 2], 1, "Lines.")
+
+    slider, live = shown[0].children
+    slider.value = 2
+    assert [figure.get_suptitle() for figure in figures.values()] == ["β = 1", "β = 2"]
+    assert live.outputs[0]["metadata"]["image/png"]["alt"] == "Lines. Here β = 2."
+
+
+def test_saved_tables_open_in_a_spreadsheet(tmp_path):
+    Report("lesson", {"output_dir": tmp_path}).save(pd.DataFrame({"猫": ["=1+1"]}), "table.csv")
+    assert (tmp_path / "table.csv").read_text("utf-8").split() == ["\ufeff猫", "'=1+1"]
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_figures_take_missing_letters_from_other_fonts():
+    figure = plots.weights(
+        pd.Series([1.0], ["の"]), "weight", "の"
+    )  # in a font that Matplotlib ships, but not its first
+    figure.draw_without_rendering()
+    assert len(figure.axes[0].get_yticklabels()[0].get_fontfamily()) == 2
+
+
+@pytest.mark.parametrize("solutions", [True, False])
+def test_copied_notebooks_keep_their_exercises_pictures_and_links(tmp_path, solutions):
+    assert main(["notebooks", str(tmp_path), *["--no-solutions"] * (not solutions)]) == 0
+    assert main(["notebooks", str(tmp_path)]) == 1
+
+    cells = [cell for path in tmp_path.glob("*.ipynb") for cell in nbformat.read(path, 4).cells]
+    exercises = [cell.source for cell in cells if "exercise" in cell.metadata.get("tags", [])]
+    assert len(exercises) > 10 and all(("<summary>Solution" in source) == solutions for source in exercises)
+
+    links = [(cell, link) for cell in cells if cell.cell_type == "markdown" for link in TARGET.findall(cell.source)]
+    assert {"docs/your-own-data.md", "attachment:02_costa.png"} <= {link for _, link in links}
+    for cell, link in links:
+        assert link.removeprefix("attachment:") in cell.get("attachments", {}) or (tmp_path / link).exists()
+    for guide in tmp_path.glob("docs/*.md"):
+        assert all((guide.parent / link).exists() for link in TARGET.findall(guide.read_text("utf-8")))
 
 
 def test_reproduce_resumes_after_an_interruption(cache, tmp_path):

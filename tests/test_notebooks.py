@@ -1,53 +1,110 @@
-"""What nbval itself does not check: that it can fail, and that the solutions run."""
+"""What nbval itself does not check: that a chapter's check can fail, and that the solutions run.
 
-import re
-import subprocess
-import sys
-
-import nbformat
-import pytest
-from nbclient import NotebookClient
-
-from zslcore.course.chapters import SOLUTION, all_chapters, find_chapter
-
-# Each spoils only the full-size scores, so the tiny examples pass and the stored results must catch it.
-SPOIL = """
-import numpy, zslcore
-honest = zslcore.{0}.decision_function
-def spoilt(self, X):
-    scores = honest(self, X)
-    if len(X) > 100:
-        scores[::3] = numpy.roll(scores[::3], len(X) // 7, axis=0)
-    return scores
-zslcore.{0}.decision_function = spoilt
+nbval has run every cell already, so these tests run only the cells that they need, and start no kernel.
 """
 
+import ast
+import re
+import symtable
 
-@pytest.mark.parametrize(("chapter", "method"), [("costa", "COSTA"), ("sp_zsr", "SPZSR")])
-def test_nbval_fails_when_scores_are_spoilt(tmp_path, chapter, method):
-    notebook = nbformat.read(find_chapter(chapter).path, 4)
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(SPOIL.format(method)))
-    nbformat.write(notebook, tmp_path / "spoilt.ipynb")
-    run = subprocess.run(
-        [sys.executable, "-m", "pytest", "--nbval", "spoilt.ipynb"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert run.returncode == 1 and "1 failed" in run.stdout and "report.check(" in run.stdout
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
 
+from zslcore import COSTA, SPZSR
+from zslcore.course.chapters import LINK, SOLUTION, all_chapters, find_chapter
 
-@pytest.mark.parametrize("chapter", all_chapters()[1:6], ids=lambda chapter: chapter.path.stem)
-def test_the_solutions_run(chapter):
-    notebook = nbformat.read(chapter.path, 4)
-    solutions = [s for cell in notebook.cells for s in SOLUTION.findall(cell.source)]
-    code = [re.search(r"```python\n(.*?)```", solution, re.DOTALL)[1] for solution in solutions]
-    assert len(code) >= 2 and all("assert" in source for source in code)
-    notebook.cells += map(nbformat.v4.new_code_cell, code)
-    NotebookClient(notebook).execute()
+every_chapter = pytest.mark.parametrize("chapter", all_chapters(), ids=lambda chapter: chapter.path.stem)
 
 
-@pytest.mark.parametrize("chapter", all_chapters(), ids=lambda chapter: chapter.path.stem)
-def test_committed_outputs_are_clean_and_figures_have_alt_text(chapter):
-    outputs = [output for cell in nbformat.read(chapter.path, 4).cells for output in cell.get("outputs", [])]
-    pictures = [output for output in outputs if "image/png" in output.get("data", {})]
-    assert pictures and all(picture.metadata["image/png"]["alt"] for picture in pictures)
-    assert not any(output.get("name") == "stderr" for output in outputs)
+def cells_of(chapter):
+    return nbformat.read(chapter.path, 4).cells
+
+
+def names_read(scope):
+    own = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global() and symbol.is_referenced()}
+    return own.union(*map(names_read, scope.get_children()))
+
+
+def names_written(source):
+    symbols = symtable.symtable(source, "cell", "exec").get_symbols()
+    return {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
+
+
+def run_needed(sources, wanted):
+    """Run the wanted sources, and the earlier ones that define the names which they read."""
+    chosen, needed = [], set()
+    for source in reversed(sources):
+        if source not in wanted and not needed & names_written(source):
+            continue
+        chosen.insert(0, source)
+        for statement in reversed(ast.parse(source).body):
+            code = ast.unparse(statement)
+            read, written = names_read(symtable.symtable(code, "cell", "exec")), names_written(code)
+            needed = (needed - written) | (read - written if isinstance(statement, ast.For) else read)
+
+    namespace = {"__name__": "__main__", "In": chosen, "display": print}
+    for source in chosen:
+        exec(source, namespace)
+
+
+@pytest.fixture(autouse=True)
+def pandas_options_restored():
+    yield
+    for option in ("max_rows", "max_columns", "max_colwidth", "width", "html.use_mathjax"):
+        pd.reset_option(f"display.{option}")
+
+
+def a_third_shuffled(self, X, honest=COSTA.decision_function):
+    scores = honest(self, X)
+    scores[::3] = np.roll(scores[::3], len(X) // 7, axis=0)
+    return scores
+
+
+def not_adapted(self, X):
+    return self.base_.decision_function(X)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "spoilt", "metric"),
+    [("costa", COSTA, a_third_shuffled, "Reg P&N Dice"), ("sp_zsr", SPZSR, not_adapted, "accuracy over classes")],
+)
+def test_the_check_fails_when_a_method_is_spoilt(name, method, spoilt, metric, monkeypatch, capsys):
+    monkeypatch.setattr(method, "decision_function", spoilt)
+    code = [cell for cell in cells_of(find_chapter(name)) if cell.cell_type == "code"]
+    sources = [cell.source for cell in code]
+    run_needed(sources, [source for source in sources if re.search(r"report\.(record|check)\(", source)])
+
+    checked = next(cell for cell in code if "report.check(" in cell.source)
+    assert not checked.metadata.get("tags"), "nbval must compare this cell's output"
+    printed = capsys.readouterr().out
+    assert checked.outputs[0].text not in printed and metric in printed.split("of the stored run.")[1]
+
+
+@every_chapter
+def test_each_exercise_has_a_cell_for_the_answer_and_a_solution_that_runs(chapter):
+    cells, solutions = cells_of(chapter), []
+    for cell, after in zip(cells, [*cells[1:], None], strict=True):
+        if found := SOLUTION.findall(cell.source):
+            assert len(found) == 1 and cell.metadata.tags == ["exercise"]
+            assert after.cell_type == "code" and after.metadata.tags == ["answer"] and not after.source
+            solutions.append(re.search(r"```python\n(.*?)```", found[0], re.DOTALL)[1])
+
+    assert all("assert" in solution for solution in solutions)
+    assert len(solutions) >= 2 or chapter.path.stem[:2] in ("00", "06", "07")
+    run_needed([cell.source for cell in cells if cell.cell_type == "code"] + solutions, solutions)
+
+
+@every_chapter
+def test_committed_outputs_are_clean_and_pictures_exist_with_alt_text(chapter):
+    cells = cells_of(chapter)
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    assert all(output.metadata["image/png"]["alt"] for output in outputs if "image/png" in output.get("data", {}))
+    assert outputs and not any(output.get("name") == "stderr" for output in outputs)
     assert not any("no stored run" in output.get("text", "") for output in outputs)
+
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    for link in (link for link in LINK.finditer(prose) if link["file"]):
+        assert link["text"] and (chapter.path.parent / link["file"]).exists(), link[0]
+    assert len(re.findall(r"^# ", re.sub(r"```.*?```", "", prose, flags=re.DOTALL), re.MULTILINE)) == 1

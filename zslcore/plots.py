@@ -41,18 +41,42 @@ matplotlib.rcParams.update({
 
 
 def colour(method: str) -> str:
-    """The colour that this method has in every figure."""
+    """The colour that this method has in every figure.
+
+    Parameters
+    ----------
+    method : str
+        A method's name, as results rows have it.
+    """
     return next((value for part, value in COLOUR_OF.items() if part in method), GREY)
 
 
 def new(rows: int = 1, columns: int = 1, size: tuple[float, float] = (7, 4), **shared: Any) -> tuple[Figure, Any]:
-    """A figure and its axes."""
+    """A figure and its axes.
+
+    Parameters
+    ----------
+    rows, columns : int, default 1
+        The grid of panels.
+    size : (float, float), default (7, 4)
+        The width and the height, in inches.
+    **shared
+        For Matplotlib's `Figure.subplots`, such as `sharex`.
+    """
     figure = _AnyScriptFigure(figsize=size, layout="constrained")
     return figure, figure.subplots(rows, columns, **shared)
 
 
 def bars(table: pd.DataFrame, measure: str) -> Figure:
-    """A panel per column and a bar per method. A column whose name says "quoted" is hatched."""
+    """A panel per column and a bar per method. A column whose name says "quoted" is hatched.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Numbers, such as `means` gives, with a row per method.
+    measure : str
+        What the bars measure.
+    """
     figure, axes = new(
         1, table.shape[1], (2.6 + 2.1 * table.shape[1], 1.2 + 0.3 * len(table)), sharex=True, sharey=True, squeeze=False
     )
@@ -68,7 +92,19 @@ def bars(table: pd.DataFrame, measure: str) -> Figure:
 
 
 def weights(values: pd.Series, measure: str, title: str, most: int = 10) -> Figure:
-    """The largest weights as bars, for and against."""
+    """The largest weights as bars, for and against.
+
+    Parameters
+    ----------
+    values : Series
+        A weight for each name.
+    measure : str
+        What the weights measure.
+    title : str
+        The figure's title.
+    most : int, default 10
+        How many to show.
+    """
     values = values.loc[values.abs().nlargest(most).index].sort_values()
     figure, axis = new(size=(6, 1.1 + 0.27 * len(values)))
     axis.barh(list(map(str, values.index)), values, color=np.where(values > 0, BLUE, ORANGE))
@@ -78,7 +114,17 @@ def weights(values: pd.Series, measure: str, title: str, most: int = 10) -> Figu
 
 
 def heatmap(table: pd.DataFrame, measure: str, most: int = 40) -> Figure:
-    """A square table of similarities, cut to its strongest labels and ordered so that like ones are adjacent."""
+    """A square table of similarities, cut to its strongest labels and ordered so that like ones are adjacent.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The same labels down and across.
+    measure : str
+        What the colours measure.
+    most : int, default 40
+        How many labels to show.
+    """
     import seaborn
     from scipy.cluster.hierarchy import leaves_list, linkage
 
@@ -139,7 +185,17 @@ def gallery(
 
 
 def versus(x: pd.Series, y: pd.Series, x_label: str, y_label: str, named: int = 4) -> Figure:
-    """A point per label, with the diagonal where two methods tie. The largest gaps each way are named."""
+    """A point per label, with the diagonal where two methods tie. The largest gaps each way are named.
+
+    Parameters
+    ----------
+    x, y : Series
+        Each method's score for each label, in percent.
+    x_label, y_label : str
+        The axes' titles.
+    named : int, default 4
+        How many labels to name on each side.
+    """
     figure, axis = new(size=(5.5, 5))
     gap = (y - x).dropna().sort_values()
     axis.scatter(x[gap.index], y[gap.index], s=18, color=np.where(gap > 0, BLUE, GREY))
@@ -184,7 +240,15 @@ def few_shot_curves(results: pd.DataFrame, title: str) -> Figure:
 
 
 def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "recall", "AP")) -> Figure:
-    """A panel per metric and a mark per class and method, with the classes in the first method's order."""
+    """A panel per metric and a mark per class and method, with the classes in the first method's order.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The rows of single classes, for up to four methods.
+    metrics : list of str
+        Which of their metrics to show.
+    """
     height = 3.4 if 8 < results["item"].nunique() <= MOST_NAMED_CLASSES else 1.9  # upright names need room
     figure, axes = new(len(metrics), 1, (9, 0.8 + height * len(metrics)), squeeze=False)
     for axis, metric in zip(axes[:, 0], metrics, strict=True):
@@ -203,7 +267,13 @@ def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "rec
 
 
 def precision_recall(results: pd.DataFrame) -> Figure:
-    """A panel per method, with a thin curve per class and their mean."""
+    """A panel per method, with a thin curve per class and their mean.
+
+    Parameters
+    ----------
+    results : DataFrame
+        Rows from `RecognitionProtocol.precision_recall`.
+    """
     methods = results["method"].unique()
     figure, axes = new(1, len(methods), (4.2 * len(methods), 3.5), sharey=True, squeeze=False)
     for axis, method in zip(axes[0], methods, strict=True):
@@ -217,7 +287,19 @@ def precision_recall(results: pd.DataFrame) -> Figure:
 
 
 def class_ellipses(places: pd.DataFrame, gain: pd.Series, title: str, named: int = 3) -> Figure:
-    """Each class's middle half on a t-SNE map, coloured by whether a method gains on it."""
+    """Each class's middle half on a t-SNE map, coloured by whether a method gains on it.
+
+    Parameters
+    ----------
+    places : DataFrame
+        A row per class, with the columns "x", "y", "x spread" and "y spread", from 0 to 100.
+    gain : Series
+        Each class's change in recall, in points.
+    title : str
+        The figure's title.
+    named : int, default 3
+        How many of the largest gains, and of the largest losses, to name.
+    """
     figure, axis = new(size=(7.5, 5.5))
     for name, place in places.iterrows():
         size = 2 * place["x spread"], 2 * place["y spread"]
@@ -234,7 +316,17 @@ def class_ellipses(places: pd.DataFrame, gain: pd.Series, title: str, named: int
 
 
 def scatter_classes(axis: Any, points: np.ndarray, classes: np.ndarray) -> None:
-    """Points whose colour and marker show their class."""
+    """Points whose colour and marker show their class.
+
+    Parameters
+    ----------
+    axis : matplotlib Axes
+        Where to draw.
+    points : array of shape (n, 2)
+        The places.
+    classes : array of shape (n,)
+        Each point's class.
+    """
     for index, name in enumerate(np.unique(classes)):
         marker = "o^sDv<>P"[(index + index // len(PALETTE)) % 8]
         axis.scatter(
@@ -243,7 +335,15 @@ def scatter_classes(axis: Any, points: np.ndarray, classes: np.ndarray) -> None:
 
 
 def reliability(results: pd.DataFrame, title: str) -> Figure:
-    """How often a model is right, against how sure it was."""
+    """How often a model is right, against how sure it was.
+
+    Parameters
+    ----------
+    results : DataFrame
+        Rows from `RecognitionProtocol.reliability`.
+    title : str
+        The figure's title.
+    """
     figure, axis = new(size=(5, 4.6))
     axis.plot([0, 100], [0, 100], color="black", linewidth=0.8, label="perfect calibration")
     for method, rows in results.groupby("method", sort=False):

@@ -11,7 +11,7 @@ from typing import Any
 
 from zslcore.datasets.names import TASKS
 
-AT_LEAST = {"seed": 0, "partitions": 1, "repeats": 1, "trials": 1}
+AT_LEAST = {"seed": 0, "partitions": 1, "repeats": 1, "trials": 1, "splits": 1}
 WEIGHTS = ("lambda_s", "lambda_t")
 SWITCHES = ("new_vocabulary", "generalized", "estimate")
 CHOICES = {

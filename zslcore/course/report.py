@@ -15,7 +15,7 @@ from zslcore.course.parameters import notebook_parameters
 from zslcore.experiments.recorded import read_results
 from zslcore.experiments.rows import KEYS, pick
 from zslcore.parallel import connect
-from zslcore.storage import atomic, bundled, spreadsheet_text
+from zslcore.storage import atomic, bundled, write_csv
 
 NO_EFFECT_ON_RESULTS = ("output_dir", "scheduler")
 
@@ -124,11 +124,7 @@ class Report:
             The file's path in the run's folder.
         """
         if self.folder:
-            safe = table.copy(deep=False)
-            for column in table.select_dtypes(exclude="number"):
-                safe[column] = table[column].map(spreadsheet_text)
-            with atomic(self.folder / name) as temporary:  # Excel reads UTF-8 only after a byte-order mark
-                safe.rename(columns=spreadsheet_text).to_csv(temporary, index=False, encoding="utf-8-sig")
+            write_csv(table, self.folder / name)
 
     def record(self, results: pd.DataFrame) -> pd.DataFrame:
         """Add rows to this notebook's results and to the folder's results.csv.
