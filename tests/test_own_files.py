@@ -9,11 +9,11 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from zslcore.datasets import limits
 from zslcore.datasets.catalogue import read
 from zslcore.own_data.estimate import counts_from
+from zslcore.readers import limits
+from zslcore.readers.attributes import read_attributes
 from zslcore.readers.new_labels import read_new_labels
-from zslcore.readers.tables import read_attributes
 
 NAMES = [f"img{i}.png" for i in range(12)]
 CLEAN = pd.DataFrame(
@@ -225,7 +225,7 @@ def test_a_folder_per_class_with_numeric_ids(photos):
     ("cell", "message"), [("", "blank"), ("tall", "not a number"), ("1,234", "decimals or thousands")]
 )
 def test_bad_attributes(tmp_path, cell, message):
-    (tmp_path / "attributes.csv").write_text(f"class;size;legs\ncat;1;4\nowl;{cell};2\n")
+    (tmp_path / "attributes.csv").write_text(f"class;size;legs\ncat;3;4\nowl;{cell};2\n")
     with pytest.raises(ValueError, match=f"row 3, column 'size'.*{message}"):
         read_attributes(tmp_path / "attributes.csv")
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.io import loadmat
 
 from zslcore.datasets.dataset import RecognitionData, TaggingData, indicator_table, training_rows
-from zslcore.datasets.downloads import fetch_archives
+from zslcore.datasets.downloads import fetch
 from zslcore.datasets.published import cub_unseen
 
 XLSA17 = {"awa1": "AWA1", "awa2": "AWA2", "apy": "APY", "sun": "SUN", "cub_resnet": "CUB"}
@@ -30,7 +30,7 @@ def _find(folder: Path, pattern: str) -> Path:
 def xlsa17(name: str, seed: int, split: str) -> RecognitionData:
     """Xian et al.'s ResNet-101 features. Labels and row numbers in the files count from 1."""
     key = XLSA17[name]
-    file = _find(fetch_archives("xlsa17"), f"{key}/res101.mat")
+    file = _find(fetch("xlsa17"), f"{key}/res101.mat")
     images = loadmat(file, variable_names=["features", "labels"], squeeze_me=True)
     splits = loadmat(_find(file.parent, "att_splits.mat"), squeeze_me=True)
     classes = splits["allclasses_names"]
@@ -50,7 +50,7 @@ def xlsa17(name: str, seed: int, split: str) -> RecognitionData:
 
 def cub_att(seed: int) -> TaggingData:
     """COSTA's CUB-Att: the birds' photographs, with each image's 312 attributes as its labels."""
-    root = fetch_archives("cub_att")
+    root = fetch("cub_att")
     folder = _find(root, "train_test_split.txt").parent
 
     def by_id(file: Path) -> pd.Series:
@@ -67,7 +67,7 @@ def cub_att(seed: int) -> TaggingData:
 
 def hsun(seed: int) -> TaggingData:
     """H-SUN's photographs, labels and split."""
-    folder = fetch_archives("hsun")
+    folder = fetch("hsun")
     names = list(loadmat(_find(folder, "sun09_objectCategories.mat"), squeeze_me=True)["names"])
     truth = loadmat(_find(folder, "sun09_groundTruth.mat"), simplify_cells=True)
     notes = [entry["annotation"] for part in ("Dtraining", "Dtest") for entry in np.atleast_1d(truth[part])]

@@ -26,7 +26,14 @@ class Dataset:
     source: str | Path | None = None  # what `load` was given, so that other splits can be read
     encoder: Any = None  # what turned the images into X
     notes: list[str] = field(default_factory=list)  # how the files were read
-    folder: Path | None = None  # for data in the layout of a user's own
+    groups: np.ndarray | None = None  # a number per row, the same for copies of one image
+
+    # For data in the layout of a user's own:
+    folder: Path | None = None
+    new_labels: Path | None = None  # the file about new labels that lies beside it
+    unlabelled: list[Path] = field(default_factory=list)  # its images that have no annotation, and so no row
+    read_as: str | None = None  # with leave_out, what `read` needs to read it again
+    leave_out: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self.train):,} images, {self.train.sum():,} for training>"

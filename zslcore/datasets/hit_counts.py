@@ -2,6 +2,7 @@
 
 import os
 import time
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations_with_replacement
 from pathlib import Path
@@ -9,11 +10,13 @@ from pathlib import Path
 import pandas as pd
 import requests
 from tqdm.auto import tqdm
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from zslcore.storage import atomic, spreadsheet_text
 
 FLICKR_URL = "https://api.flickr.com/services/rest/"
-TRY_AGAIN_CODES = {10, 105}  # Flickr's replies for a search or a service that is briefly unavailable
+TRY_AGAIN_CODES = {0, 10, 105, 201}  # Flickr's replies for a search or a service that is briefly unavailable
 SAVE_SECONDS = 1.0
 
 
@@ -22,8 +25,22 @@ def collect_hit_counts(
 ) -> pd.DataFrame:
     """Ask `count` about each label and each pair, and return the table for `Cooccurrence.from_hit_counts`.
 
-    A query is a tuple of one or two labels. Answers are saved to the CSV file `path` as they come,
-    with blanks for those still to ask, so calling again after an interruption asks only the rest.
+    Parameters
+    ----------
+    labels : iterable of str
+        The known and the new labels.
+    count : callable
+        Takes a tuple of one or two labels, and returns the number of hits.
+    path : str or Path
+        A CSV file. Answers are saved as they come, with blanks for those still to ask, so calling again after
+        an interruption asks only the rest.
+    verbose : bool, default True
+        Show progress.
+
+    Returns
+    -------
+    DataFrame
+        With the columns label, other and count.
     """
     path, labels = Path(path), sorted(set(labels))
     queries = {tuple(map(spreadsheet_text, pair)): pair for pair in combinations_with_replacement(labels, 2)}
@@ -54,11 +71,27 @@ def _table(hits: Iterable[tuple[tuple, float | None]]) -> pd.DataFrame:
     return pd.DataFrame([(*pair, n) for pair, n in hits], columns=["label", "other", "count"])
 
 
+def _plain_tag(tag: str) -> str:
+    """Flickr matches tags without spaces or punctuation, and reads a comma or a minus as an operator.
+
+    Letters, digits and marks are kept: Hindi and Thai write their vowels as marks.
+    """
+    return "".join(character for character in tag.lower() if unicodedata.category(character)[0] in "LNM")
+
+
 class FlickrCounter:
     """How many public Flickr photos carry all of these tags? The key comes from `FLICKR_API_KEY`.
 
-    Queries are `interval` seconds apart, which keeps within Flickr's 3,600 an hour. Passing faults are
-    retried with doubling waits. The key is never stored, and never appears in a message.
+    Flickr gives keys to paid accounts only. The key is never stored, and never appears in a message.
+
+    Parameters
+    ----------
+    url : str
+        The address of the API.
+    interval : float, default 1.0
+        Seconds between queries. The default keeps within Flickr's 3,600 an hour.
+    retries : int, default 5
+        How often a passing fault is retried, with doubling waits, or as long as the reply asks.
     """
 
     def __init__(self, url: str = FLICKR_URL, interval: float = 1.0, retries: int = 5) -> None:
@@ -68,9 +101,8 @@ class FlickrCounter:
     def __call__(self, tags: str | Sequence[str]) -> int:
         key = os.environ.get("FLICKR_API_KEY", "").strip()
         if not key:
-            raise ValueError("Set the environment variable FLICKR_API_KEY to your Flickr API key.")
-        # Flickr matches tags without spaces or punctuation, and reads a comma or a minus as an operator.
-        plain = ["".join(filter(str.isalnum, tag.lower())) for tag in ([tags] if isinstance(tags, str) else tags)]
+            raise ValueError("Set the environment variable FLICKR_API_KEY to your API key, from a paid Flickr account.")
+        plain = [_plain_tag(tag) for tag in ([tags] if isinstance(tags, str) else tags)]
         if not plain or not all(plain):
             raise ValueError(f"A tag needs a letter or a digit: {tags!r}.")
         query = {"method": "flickr.photos.search", "api_key": key, "tags": ",".join(plain), "tag_mode": "all"}
@@ -89,14 +121,12 @@ class FlickrCounter:
         try:
             reply = requests.get(self.url, query, timeout=30)
             if not reply.ok:
-                after, passing = (
-                    reply.headers.get("Retry-After", ""),
-                    reply.status_code == 429 or reply.status_code >= 500,
-                )
-                return 0, f"HTTP {reply.status_code}", (float(after) if after.isdigit() else 0) if passing else None
+                passing = reply.status_code == 429 or reply.status_code >= 500
+                return 0, f"HTTP {reply.status_code}", (Retry().get_retry_after(reply.raw) or 0) if passing else None
             body = reply.json()
             if body["stat"] != "ok":
-                return 0, f"error {body['code']}, {body['message']}", 0 if body["code"] in TRY_AGAIN_CODES else None
+                passing = int(body["code"]) in TRY_AGAIN_CODES
+                return 0, f"error {body['code']}, {body['message']}", 0 if passing else None
             return int(body["photos"]["total"]), "", 0
-        except (requests.RequestException, ValueError, KeyError, TypeError) as error:
+        except (requests.RequestException, InvalidHeader, ValueError, KeyError, TypeError) as error:
             return 0, type(error).__name__, 0  # its text would hold the address, and so the key

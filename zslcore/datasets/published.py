@@ -8,10 +8,9 @@ import pandas as pd
 from scipy.io import loadmat
 
 from zslcore.datasets.dataset import RecognitionData, TaggingData, indicator_table, random_half, training_rows
-from zslcore.datasets.downloads import fetch_files, fetch_miniplaces
+from zslcore.datasets.downloads import fetch
 from zslcore.readers.arrays import read_mulan
 from zslcore.readers.new_labels import read_captions
-from zslcore.storage import data_home
 
 LABEL_IMAGES = 50  # rarer labels are dropped
 SCENE_IMAGES = 20
@@ -27,7 +26,7 @@ UCMERCED_SCENES = {
 
 def _miniplaces() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     """Every annotated image with its scene and its objects."""
-    folder = fetch_miniplaces()
+    folder = fetch("miniplaces")
     scene_names = (folder / "categories.txt").read_text("utf-8").split()[::2]
     object_names = (folder / "object_categories.txt").read_text("utf-8").split()[::2]
     images, scenes, objects = [], [], []
@@ -69,7 +68,7 @@ def _scenes(
 
 def _ucmerced() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     """Every photograph with its scene and its tags. The folders called train and test mean nothing here."""
-    folder = data_home() / "ucmerced"
+    folder = fetch("ucmerced")
     tags = pd.read_csv(folder / "multilabels/LandUse_Multilabeled.txt", sep="\t", index_col=0).astype(np.int8)
     file_of = {file.stem: file for file in folder.glob("data/*/*/*.jpg")}
     images = np.array([file_of[name] for name in tags.index])
@@ -90,7 +89,7 @@ def ucmerced_scenes(seed: int, split: str) -> RecognitionData:
 
 def sun09(seed: int) -> TaggingData:
     """H-SUN's labels and split, with a detector's score per label in place of pixels."""
-    folder = fetch_files("sun09")
+    folder = fetch("sun09")
     names = (folder / "SUN09names.txt").read_text("utf-8").strip().rstrip(",").split(",")
 
     def table(kind: str) -> list[np.ndarray]:
@@ -105,7 +104,7 @@ def sun09(seed: int) -> TaggingData:
 
 def corel5k(seed: int) -> TaggingData:
     """Corel-5k's own split, with the 74 tags that are common in its training part."""
-    folder = fetch_files("corel5k")
+    folder = fetch("corel5k")
     parts = [read_mulan(folder / f"Corel5k-{p}-sparse.arff", folder / "Corel5k.xml") for p in ("train", "test")]
     X, labels = np.vstack([p[0] for p in parts]), pd.concat([p[1] for p in parts], ignore_index=True)
     train = np.arange(len(X)) < len(parts[0][0])
@@ -115,18 +114,18 @@ def corel5k(seed: int) -> TaggingData:
 
 def cub_unseen(split: str) -> list[str]:
     """The 50 unseen birds of the `standard` or the `proposed` split."""
-    return (fetch_files(f"cub/{split}_split") / "testclasses.txt").read_text("utf-8").split()
+    return (fetch(f"cub/{split}_split") / "testclasses.txt").read_text("utf-8").split()
 
 
 def _cub_attributes() -> pd.DataFrame:
-    folder = fetch_files("cub/CUB_200_2011")
+    folder = fetch("cub/CUB_200_2011")
     classes, names = ((folder / file).read_text("utf-8").split()[1::2] for file in ("classes.txt", "attributes.txt"))
     return pd.DataFrame(np.loadtxt(folder / "attributes/class_attribute_labels_continuous.txt"), classes, names)
 
 
 def cub_photos(seed: int, split: str) -> RecognitionData:
     """The 6,033 photographs of CUB-200's 2010 edition, with CUB's attributes and splits."""
-    images = sorted((data_home() / "cub_photos").glob("images/*/*.jpg"), key=Path.as_posix)
+    images = sorted(fetch("cub_photos").glob("images/*/*.jpg"), key=Path.as_posix)
     y = np.array([image.parent.name for image in images], object)
     train = training_rows(y, split, seed, {name: cub_unseen(name) for name in ("standard", "proposed")})
     return RecognitionData(
@@ -136,7 +135,7 @@ def cub_photos(seed: int, split: str) -> RecognitionData:
 
 def cub(seed: int, split: str, word_vectors: bool = False) -> RecognitionData:
     """CUB-200-2011 as VGG fc7 vectors, described by 312 attributes or by word vectors."""
-    folder, attributes = fetch_files("cub"), _cub_attributes()
+    folder, attributes = fetch("cub"), _cub_attributes()
     classes = attributes.index.tolist()
     if word_vectors:
         attributes = pd.DataFrame(np.loadtxt(folder / "word2vec/Codes_Wiki_W2V_500_10.txt"), classes)
@@ -151,5 +150,5 @@ def cub(seed: int, split: str, word_vectors: bool = False) -> RecognitionData:
 
 def captions() -> list[str]:
     """COCO's and Flickr8k's captions, with each image's five joined into one text."""
-    folder = fetch_files("captions")
+    folder = fetch("captions")
     return read_captions(folder / "captions_val2017.json") + read_captions(folder / "Flickr8k.token.txt")

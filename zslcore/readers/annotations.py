@@ -1,96 +1,221 @@
 """COCO, VOC and YOLO annotations. Boxes are dropped: each image keeps the set of its objects' names."""
 
-import json
-from collections import defaultdict
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import yaml
 
-from zslcore.readers.files import IMAGE_SUFFIXES, locate, with_suffix
-from zslcore.readers.tables import read_text
+from zslcore.datasets.dataset import indicator_table
+from zslcore.readers.cells import YES, meaning, number, one_spelling
+from zslcore.readers.files import read_json, read_text, with_suffix
+from zslcore.readers.foreign import refusal
+from zslcore.readers.limits import check_limit
+from zslcore.readers.matching import check_matches, path_parts
+from zslcore.readers.reading import ambiguous, setting
+from zslcore.readers.sources import Sources
 
-Tags = dict[Path, set[str]]
-
-
-def read_json(path: Path) -> Any:
-    """A JSON file, with an error that names the place. Objects' outlines, most of a COCO file, are dropped."""
-
-    def slimmed(entry: dict) -> dict:
-        entry.pop("segmentation", None)
-        return entry
-
-    try:
-        return json.loads(read_text(path, "bytes of JSON"), object_hook=slimmed)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from None
+Tags = dict[str, set[str]]  # by each image's path within the folder
 
 
-def read_coco(files: list[Path]) -> Tags:
-    """Every JSON file with images, annotations and categories. Ids may have gaps."""
+def _table(sources: Sources, tags: Tags, declared: Iterable[str] = ()) -> pd.DataFrame:
+    """A row per image, and a column for each name that is used or `declared`."""
+    names = sorted(set(declared).union(*tags.values()))
+    check_limit(sources.root, len(set().union(*tags.values())), "labels or classes")
+    return indicator_table(list(tags.values()), names).set_axis(list(tags))
+
+
+def _distinct(names: Mapping[str, str], used: set[str], sources: Sources) -> dict[str, str]:
+    """The name of each class id. Ids that are in use and share a name stay apart."""
+    counts = Counter(names[i].strip() for i in used)
+    shared = [name for name, count in counts.items() if count > 1]
+    sources.reading.note_names("Names of more than one class, each now followed by its id", sorted(shared))
+    return {i: f"{name.strip()} ({i})" if name.strip() in shared else name.strip() for i, name in names.items()}
+
+
+def read_coco(sources: Sources, files: list[Path]) -> pd.DataFrame:
+    """The labels in every one of these JSON files that has images, annotations and categories."""
     tags: Tags = defaultdict(set)
-    paths = with_suffix(files, ".json")
-    for path in [path for path in paths if path.name.startswith("instances")] or paths:
+    declared: set[str] = set()
+    for path in files:
         coco = read_json(path)
         if not isinstance(coco, dict) or not {"images", "annotations", "categories"} <= coco.keys():
+            sources.reading.note(f"{path.name} lacks images, annotations or categories, and is not read.")
             continue
         try:
+            if any("neg_category_ids" in image for image in coco["images"]):
+                raise refusal(path, "LVIS")
+            pairs = {(str(entry["image_id"]), str(entry["category_id"])) for entry in coco["annotations"]}
             names = {str(category["id"]): str(category["name"]) for category in coco["categories"]}
-            listed = [(f"image {image['id']}", image["file_name"]) for image in coco["images"]]
-            found = locate(listed, with_suffix(files, *IMAGE_SUFFIXES), path)
-            of_image = {str(image["id"]): tags[file] for image, file in zip(coco["images"], found, strict=True)}
-            for annotation in coco["annotations"]:
-                of_image[str(annotation["image_id"])].add(names[str(annotation["category_id"])])
+            names = _distinct(names, {category for _, category in pairs}, sources)
+
+            places = [(str(image["id"]), str(image["file_name"])) for image in coco["images"]]
+            found = sources.locate([(f"image {i}", name) for i, name in places], path)
+            of_image = {i: tags[image] if image else set() for (i, _), image in zip(places, found, strict=True)}
+            if len(of_image) < len(places) or len(names) < len(coco["categories"]):
+                raise ValueError(f"{path}: two images, or two categories, have the same id.")
+            for image, category in pairs:
+                of_image[image].add(names[category])
         except (KeyError, TypeError) as error:
             raise ValueError(f"{path}: an entry lacks a field, or uses an id that is not listed: {error}") from None
-    return dict(tags)
+        declared.update(names.values())
+    return _table(sources, tags, declared)
 
 
-def read_voc(files: list[Path]) -> Tags:
-    """An XML file per image. The names of an object's parts, such as a person's hand, are not labels."""
-    objects = {}
-    for path in with_suffix(files, ".xml"):
+def read_voc(sources: Sources, files: list[Path]) -> pd.DataFrame:
+    """The labels in an XML file per image. The names of an object's parts, such as a person's hand, are not labels."""
+    written, objects = {}, {}
+    for path in files:
         try:
             root = ElementTree.parse(path).getroot()
         except ElementTree.ParseError as error:
             raise ValueError(f"{path} is not valid XML: {error}") from None
-        if root.tag == "annotation":
-            objects[path] = root.findtext("filename", "").strip(), {n.text or "" for n in root.iterfind("object/name")}
-    if not objects:
-        return {}
-    images = with_suffix(files, *IMAGE_SUFFIXES)
-    stems = {image.stem for image in images}
-    # After a renaming, <filename> is often stale while the two files still share a name.
-    names = [(path.name, path.stem if path.stem in stems else name or path.stem) for path, (name, _) in objects.items()]
-    return dict(
-        zip(locate(names, images, next(iter(objects)).parent), (tags for _, tags in objects.values()), strict=True)
-    )
+        written[path] = root.findtext("filename", "").strip()
+        objects[path] = [
+            (name, meaning(thing.findtext("difficult", "").strip()) == YES)
+            for thing in root.iterfind("object")
+            if (name := thing.findtext("name", "").strip())
+        ]
+
+    spelling = one_spelling(name for found in objects.values() for name, _ in found)
+    sources.reading.note_spellings(spelling)
+    tags, easy = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for path, image in _voc_images(sources, written).items():
+        tags[image] |= {spelling[name] for name, _ in objects[path]}
+        easy[image] |= {spelling[name] for name, difficult in objects[path] if not difficult}
+
+    labels = _table(sources, tags)
+    only_difficult = labels > _table(sources, easy, labels.columns)
+    count, ignored = only_difficult.sum().sum(), sources.reading.role("difficult", ["ignore"])
+    if count:
+        outcome = "are not annotated" if ignored else f"count as present, unless {setting('difficult', 'ignore')}"
+        sources.reading.note(f"{count} labels rest only on objects marked difficult. They {outcome}.")
+    return labels.astype(np.float32).mask(only_difficult) if ignored else labels
 
 
-def read_yolo(files: list[Path]) -> Tags:
-    """A text file per image, in `labels` or beside it, and the names. An image without one is empty."""
-    names, tags, present = _yolo_names(files), dict[Path, set[str]](), set(files)
-    for image in with_suffix(files, *IMAGE_SUFFIXES) if names else ():
-        head, found, tail = image.with_suffix(".txt").as_posix().rpartition("/images/")
-        path = next((p for p in (Path(f"{head}/labels/{tail}"), image.with_suffix(".txt")) if p in present), None)
-        tags[image] = set()
-        for number, line in enumerate(read_text(path).splitlines() if path else (), 1):
-            index = (line.split() or [""])[0].removesuffix(".0")
-            if index and index not in names:
-                raise ValueError(f"{path}, line {number}: {index!r} is not one of the {len(names)} class numbers.")
-            tags[image] |= {names[index]} if index else set()
-    return tags if any(tags.values()) else {}
+def _voc_images(sources: Sources, written: dict[Path, str]) -> dict[Path, str]:
+    """Each file's image: the one that its <filename> names, or else the one that shares the file's name."""
+    trusted = not sources.reading.role("filename", ["ignore"])
+    found, stale = {}, []
+    for path, name in written.items():
+        matches = sources.matcher.matches(name, path) if trusted else []
+        found[path] = matches or sources.matcher.matches(path.stem, path)
+        if not matches and found[path]:
+            stale.append(path.name)
+        elif not found[path] and sources.is_left_out([name, path.stem], path):
+            del found[path]
+    check_matches(sources.root, [(path.name, written[path] or path.stem, found[path]) for path in found])
+    sources.reading.note_names("Matched to an image by their own names, not by <filename>", stale, 5)
+
+    first: dict[str, Path] = {}
+    for path, (image,) in found.items():
+        if (other := first.setdefault(image, path)).stem != path.stem:
+            readings = {"go by the XML files' own names": setting("filename", "ignore")}
+            readings["leave one out"] = setting(sources.name(path), "ignore")
+            raise ambiguous(f"{other} and {path} both give {image} as their <filename>.", readings)
+    return {path: image for path, (image,) in found.items()}
 
 
-def _yolo_names(files: list[Path]) -> dict[str, str]:
-    for path in with_suffix(files, ".yaml", ".yml"):
-        try:
-            config = yaml.load(read_text(path), yaml.BaseLoader)  # all text, so a class "no" stays "no"
+def read_yolo(sources: Sources, files: list[Path]) -> pd.DataFrame:
+    """The labels of the splits that have any. There, an image without a label file shows nothing."""
+    path, config = _yolo_config(sources, files)
+    label_file = _yolo_label_files(sources)
+    splits = _yolo_splits(sources, path, config)
+    if not splits:  # each folder stands for one
+        for image in sources.images:
+            splits.setdefault(posixpath.dirname(image) or ".", []).append(image)
+
+    unlabelled = [name for name, images in splits.items() if label_file.keys().isdisjoint(images)]
+    sources.reading.note_names("Splits or folders without label files, left out", unlabelled)
+    images = dict.fromkeys(image for name in splits if name not in unlabelled for image in splits[name])
+    if bare := [image for image in images if image not in label_file]:
+        sources.reading.note_names(f"{len(bare):,} images have no label file, so they show none of the labels", bare, 3)
+
+    ids = {image: _yolo_ids(label_file[image], config["names"]) if image in label_file else set() for image in images}
+    names = _distinct(config["names"], set().union(*ids.values()), sources)
+    return _table(sources, {image: {names[i] for i in found} for image, found in ids.items()}, names.values())
+
+
+def _yolo_config(sources: Sources, files: list[Path]) -> tuple[Path, dict]:
+    """The yaml, or else the list of classes, with its names by id."""
+    configs = {}
+    for path in with_suffix(files, ".yaml", ".yml") or files:
+        try:  # BaseLoader reads all as text, so a class "no" stays "no"
+            is_yaml = path.suffix.lower() in (".yaml", ".yml")
+            config = yaml.load(read_text(path), yaml.BaseLoader) if is_yaml else {"names": read_text(path).splitlines()}
         except yaml.YAMLError as error:
             raise ValueError(f"{path} is not valid YAML: {error}") from None
-        if isinstance(config, dict) and isinstance(names := config.get("names"), dict | list):
-            return {str(i): name for i, name in (names.items() if isinstance(names, dict) else enumerate(names))}
-    for path in with_suffix(files, "classes.txt", ".names"):
-        return {str(i): name for i, name in enumerate(read_text(path).splitlines())}
-    return {}
+        if not isinstance(config, dict) or not isinstance(names := config.get("names"), dict | list):
+            raise ValueError(f"{path} does not list its classes. If it is not YOLO's: {setting(path.name, 'ignore')}")
+        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        configs[path] = config | {"names": {str(i): str(name) for i, name in pairs if str(name).strip()}}
+
+    first, *others = configs
+    if any(configs[other] != configs[first] for other in others):
+        readings = {sources.name(path): setting(sources.name(path), "labels") for path in configs}
+        raise ambiguous(f"{sources.root} has several files that name YOLO's classes, and they differ.", readings)
+    return first, configs[first]
+
+
+def _yolo_label_files(sources: Sources) -> dict[str, Path]:
+    """Each image's text file: beside it, or where `labels` stands for `images`, or under `labels` by its name."""
+    by_stem = defaultdict(list)
+    for image in sources.images:
+        by_stem[path_parts(posixpath.splitext(image)[0])].append(image)
+
+    found, orphans = dict[str, Path](), list[str]()
+    for file in with_suffix(sources.unread, ".txt"):
+        parts = path_parts(sources.name(file)[: -len(".txt")])
+        images = by_stem.get(parts)
+        if not images and "labels" in parts[:-1] and file.name != "classes.txt":
+            at = max(i for i, folder in enumerate(parts[:-1]) if folder == "labels")
+            images = by_stem.get((*parts[:at], "images", *parts[at + 1 :]))
+            if not images and (*parts[:at], "images") not in sources.matcher.folders:
+                images = sources.matcher.matches("/".join(parts[at + 1 :]), file)
+                check_matches(file, [("its name", file.stem, images)] if images else [])
+            orphans += [sources.name(file)] * (not images)
+        found |= dict.fromkeys(images or [], file)
+
+    sources.reading.note_names("Label files without an image, left out", orphans, 5)
+    read = set(found.values())
+    sources.unread = [file for file in sources.unread if file not in read]
+    return found
+
+
+def _yolo_splits(sources: Sources, path: Path, config: dict) -> dict[str, list[str]]:
+    """The images of each split that the yaml names and that is there: a folder, or a file that lists images."""
+    home, splits = path_parts(sources.name(path.parent)), {}
+    lists = {path_parts(sources.name(file)): file for file in with_suffix(sources.files, ".txt")}
+    named = [config.get(name) or [] for name in ("train", "val", "valid", "test")]
+    for entry in (str(one) for paths in named for one in (paths if isinstance(paths, list) else [paths])):
+        # The paths are often another machine's, so the longest ending that exists here counts.
+        parts = path_parts(f"{config.get('path', '')}/{entry}")
+        endings = [base + parts[i:] for i in range(len(parts) + (not path_parts(entry))) for base in (home, ())]
+        place = next((ending for ending in endings if ending in sources.matcher.folders or ending in lists), None)
+        if place in lists:
+            lines = enumerate(read_text(lists[place]).splitlines(), 1)
+            found = sources.locate([(f"line {n}", line.strip()) for n, line in lines if line.strip()], lists[place])
+            splits[entry] = [image for image in found if image]
+        elif place is not None:
+            splits[entry] = [image for image in sources.images if path_parts(image)[: len(place)] == place]
+        else:
+            sources.reading.note(f"{path.name} names the split {entry!r}, which is not there.")
+    return splits
+
+
+def _yolo_ids(path: Path, names: Mapping[str, str]) -> set[str]:
+    found = set()
+    for n, line in enumerate(read_text(path).splitlines(), 1):
+        for written in line.split()[:1]:
+            index = written if written in names else f"{number(written):.12g}"
+            if index not in names:
+                raise ValueError(f"{path}, line {n}: {written!r} is not one of the {len(names)} class numbers.")
+            found.add(index)
+    return found
+
+
+READERS = {"COCO": read_coco, "VOC": read_voc, "YOLO": read_yolo}

@@ -1,10 +1,10 @@
-"""Find a user's files, and match the names in their annotations to images on disk."""
+"""List a user's files, and read their text."""
 
+import json
 import os
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from zslcore.readers.limits import check_limit
 
@@ -18,15 +18,15 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".arff")
 HIDDEN = (".", "~$", "__MACOSX", "@eaDir")
 
 
-def visible_files(folder: Path, skip: Iterable[str] = ()) -> list[Path]:
-    """Every file below `folder`, in a fixed order, less hidden ones and the top folders in `skip`."""
+def visible_files(folder: Path, leave_out: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
+    """Every file below `folder`, in a fixed order, less hidden ones and the folders for which `leave_out` is true."""
     found: list[Path] = []
     visited, n_images = set(), 0
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
-        left_out = set(skip) if parent == str(folder) else set()
-        wanted = (f for f in sorted(folders) if not f.startswith(HIDDEN) and f not in left_out)
+        wanted = (f for f in sorted(folders) if not f.startswith(HIDDEN) and not leave_out(Path(parent, f)))
         folders[:] = [f for f in wanted if os.path.realpath(Path(parent, f)) not in visited]
+
         names = [name for name in sorted(names) if not name.startswith(HIDDEN)]
         n_images += sum(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
         check_limit(folder, n_images, "images")
@@ -39,40 +39,30 @@ def with_suffix(files: Iterable[Path], *suffixes: str) -> list[Path]:
     return [file for file in files if file.name.lower().endswith(suffixes)]
 
 
-def _parts(name: object) -> tuple[str, ...]:
-    text = unicodedata.normalize("NFC", str(name)).casefold().replace("\\", "/")
-    return tuple(part for part in text.split("/") if part not in ("", ".", ".."))
+def opening(path: Path) -> bytes:
+    """A file's first few thousand bytes, which show its format."""
+    with path.open("rb") as file:
+        return file.read(16_384)
 
 
-def locate(names: Iterable[tuple[str, str]], candidates: list, source: Path) -> list:
-    """The candidate that each (place, name) means, or one error that lists every name that fails.
+def read_text(path: Path, what: str = "bytes of text") -> str:
+    """A UTF-8 file's text. `what` names the limit on its size."""
+    check_limit(path, path.stat().st_size, what)
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ValueError(f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
 
-    A name matches by its longest ending, whatever its case or slashes, and with or without its suffix.
-    """
-    endings: dict[tuple, list] = defaultdict(list)
-    for candidate in candidates:
-        *folders, last = _parts(candidate) or ("",)
-        stem = os.path.splitext(last)[0] if last.endswith(IMAGE_SUFFIXES) else last
-        for form in {last, stem, stem.lstrip("0") if stem.isdigit() else stem}:
-            for start in range(len(folders) + 1):
-                endings[*folders[start:], form].append(candidate)
-    found, problems = [], []
-    for place, name in names:
-        parts = _parts(name)
-        matches = next((endings[parts[i:]] for i in range(len(parts)) if parts[i:] in endings), [])
-        if len(matches) > 1:
-            exact = source.parent / name.replace("\\", "/")
-            matches = (
-                [m for m in matches if m == exact] or [m for m in matches if Path(m).name == exact.name] or matches
-            )
-        if len(matches) != 1:
-            problems.append(
-                f"  {place}: {name!r} " + (f"could be {matches[0]} or {matches[1]}" if matches else "was not found")
-            )
-        found += matches[:1]
-    if problems:
-        more = [f"  and {len(problems) - 200} more"] * (len(problems) > 200)
-        raise ValueError(
-            "\n".join([f"{source} names {len(problems)} images that cannot be matched:", *problems[:200], *more])
-        )
-    return found
+
+def read_json(path: Path) -> Any:
+    """A JSON file, with an error that names the place. Objects' outlines, most of a COCO file, are dropped."""
+
+    def slimmed(entry: dict) -> dict:
+        entry.pop("segmentation", None)
+        return entry
+
+    try:
+        return json.loads(read_text(path, "bytes of JSON"), object_hook=slimmed)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from None

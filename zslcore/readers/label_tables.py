@@ -1,4 +1,4 @@
-"""Understand a label table: a yes/no column per label, a tags column, or a row per image and label."""
+"""Read label tables whose columns have their roles, and combine all that they say about each image and label."""
 
 import re
 from dataclasses import dataclass
@@ -6,129 +6,138 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from zslcore.readers.files import IMAGE_SUFFIXES
+from zslcore.readers.cells import BLANK, one_spelling, split_names
+from zslcore.readers.columns import TAG_ROLES, YES_NO_ROLES
 from zslcore.readers.limits import check_limit
-from zslcore.readers.tables import TAG_HEADER, Table, is_number, key, number, one_spelling
+from zslcore.readers.reading import Reading, setting
+from zslcore.readers.tables import Table
 from zslcore.validation import listed
 
-IMAGE_HEADER = re.compile(r"(image|img|file|photo|picture)s? ?(name|path|id|file)?|path|name|id")
-YES, NO, UNKNOWN, BLANK, OTHER = range(5)
-MEANING = {
-    **dict.fromkeys(["1", "yes", "y", "true", "t", "x", "✓", "✔", "ja", "oui", "wahr", "vrai"], YES),
-    **dict.fromkeys(["0", "no", "n", "false", "f", "-", "nein", "non", "falsch", "faux"], NO),
-    **dict.fromkeys(["?", "na", "n/a", "nan", "#n/a", "null", "unknown"], UNKNOWN),
-    "": BLANK,
-}
+# What a table can say of an image and a label. The later one wins, but a yes and a no are a contradiction.
+SILENT, NOT_LISTED, DOUBTED, LISTED, SAID_NO, SAID_YES = range(6)
+VALUES = np.array([np.nan, 0, np.nan, 1, 0, 1], np.float32)
 
 
 @dataclass
-class LabelRows:
-    """What a table says, indexed by the file's row numbers. `images` is None when it has no column of names."""
+class LabelTable:
+    """A `table`, the `roles` of its columns, and the `images` that its rows are about."""
 
-    images: pd.Series | None
-    labels: pd.DataFrame
-    notes: list[str]
-    one_row_each: bool = True  # otherwise an image's rows add up
+    table: Table
+    roles: dict[str, str]
+    images: list[str]
 
-
-def image_column(table: Table) -> str | None:
-    """The column of image names: by its contents, or else by its header."""
-    cells = table.cells
-    by_contents = (c for c in cells if cells[c].head(20).str.lower().str.endswith(IMAGE_SUFFIXES).mean() > 0.5)
-    named = (c for c in cells if IMAGE_HEADER.fullmatch(key(c)) and not _is_yes_no(cells[c]))
-    first = cells.columns[0]
-    unnamed = [] if _is_yes_no(cells[first]) or TAG_HEADER.fullmatch(key(first)) else [first]
-    return next(by_contents, None) or next(named, None) or next(iter(unnamed), None)
+    def columns(self, *roles: str) -> list[str]:
+        """The columns that have one of these roles."""
+        return [column for column, role in self.roles.items() if role in roles]
 
 
-def _meanings(column: pd.Series) -> np.ndarray:
-    codes, texts = pd.factorize(column)
-    spelt_out = (MEANING.get(key(text), {1.0: YES, 0.0: NO, -1.0: NO}.get(number(text), OTHER)) for text in texts)
-    return np.fromiter(spelt_out, np.int8)[codes]
+def read_labels(tables: list[LabelTable], reading: Reading) -> pd.DataFrame:
+    """A row per image and a column per label, with 1, 0, or NaN for not annotated."""
+    for part in tables:
+        _describe(part, reading)
+    tags = [_tags(part) for part in tables]
+    tag_names = [tag for found in tags for tag in found if tag != "?"]
+    headings = [column for part in tables for column in part.columns(*YES_NO_ROLES)]
+    spelling = one_spelling(tag_names + headings)
+    reading.note_spellings(spelling)
+
+    images = pd.Index([image for part in tables for image in part.images])
+    if images.has_duplicates:
+        reading.note(f"{images[images.duplicated()].nunique():,} images have several rows, which add up.")
+    images, names = images.unique(), pd.Index(sorted(set(spelling.values())))
+    check_limit(tables[0].table.path, len(images), "images")
+    check_limit(tables[0].table.path, len(names), "labels or classes")
+
+    sheet = _Sheet(images, names)
+    column_of = {name: names.get_loc(best) for name, best in spelling.items()}
+    tag_columns = sorted({column_of[tag] for tag in set(tag_names)})
+    for part, found in zip(tables, tags, strict=True):
+        rows = images.get_indexer(part.images)
+        if part.columns(*TAG_ROLES):
+            _add_tags(sheet, part, rows, found, column_of, tag_columns)
+        for heading in part.columns(*YES_NO_ROLES):
+            said = _said(part.table, heading, NOT_LISTED if part.roles[heading] == "complete" else SILENT)
+            sheet.add(part.table, rows, np.full(len(rows), column_of[heading]), said)
+
+    corrected = sorted({spelling[heading] for heading in headings} & set(names[tag_columns]))
+    reading.note_names("Both a tag and a yes/no column, whose answers come first", corrected)
+    return pd.DataFrame(VALUES[sheet.said], images, names)
 
 
-def _is_yes_no(column: pd.Series) -> bool:
-    meaning = _meanings(column)
-    return (meaning == OTHER).sum() <= (meaning <= UNKNOWN).sum() and not (len(column) > 2 and column.is_unique)
+class _Sheet:
+    """The strongest thing said of each image and label."""
+
+    def __init__(self, images: pd.Index, names: pd.Index) -> None:
+        self.images, self.names = images, names
+        self.said = np.full((len(images), len(names)), SILENT, np.int8)
+
+    def raise_to(self, least: int, rows: np.ndarray, columns: list[int]) -> None:
+        block = np.ix_(np.unique(rows), np.array(columns, int))
+        self.said[block] = np.maximum(self.said[block], least)
+
+    def add(self, table: Table, rows: np.ndarray, columns: np.ndarray, said: np.ndarray) -> None:
+        was_no = self.said[rows, columns] == SAID_NO
+        np.maximum.at(self.said, (rows, columns), said)
+        torn = (was_no | (said == SAID_NO)) & (self.said[rows, columns] == SAID_YES)
+        if torn.any():
+            images, names = self.images[rows[torn]].unique(), self.names[columns[torn]].unique()
+            raise ValueError(f"{table.path} has rows that disagree about {listed(images)}, for {listed(names)}.")
 
 
-def read_labels(table: Table) -> LabelRows:
-    """Many labels an image."""
-    image = image_column(table)
-    others = [column for column in table.cells if column != image]
-    check_limit(table.path, len(others), "labels or classes")
-    yes_no = [column for column in others if _is_yes_no(table.cells[column])]
-    tags = [column for column in others if TAG_HEADER.fullmatch(key(column))]
-    images = None if image is None else table.cells[image]
-    if len(set(yes_no) - set(tags)) >= (2 if tags else 1) or (len(yes_no) > 1 and yes_no == tags):
-        if not table.has_header:
-            raise ValueError(f"{table.path} needs a header row that names its labels.")
-        used, found = yes_no, LabelRows(images, *_yes_no_columns(table, yes_no))
-    elif tags or len(others) == 1:
-        present = [c for c in yes_no if key(c) in ("present", "value", "confidence")]
-        many = [c for c in tags if re.search(r"\d$", c)]
-        used = many or [min(tags or others, key=lambda c: bool(re.search("class|id$", key(c))))]
-        found = _tag_columns(table, images, used, present[:1])
-        used = [*used, *present[:1]]
+def _said(table: Table, column: str, blank: int) -> np.ndarray:
+    table.yes_no(column)  # refuses any other cell
+    return np.array([SAID_YES, SAID_NO, DOUBTED, blank], np.int8)[table.meanings(column)]
+
+
+def _tags(part: LabelTable) -> pd.Series:
+    """Every tag in the table, indexed by the position of its row."""
+    rows, tags = list[int](), list[str]()
+    for column in part.columns(*TAG_ROLES):
+        cells, marks = part.table.cells[column], TAG_ROLES[part.roles[column]][0]
+        split = {text: split_names(text, marks) if marks else [text] * bool(text) for text in cells.unique()}
+        if nested := next((text for text in split if re.match(r"""\[?\s*\{\s*["'][^"']*["']\s*:""", text)), None):
+            cause = 'it holds JSON, as Label Studio exports it. Write the tags as "cat;dog", or export as COCO.'
+            raise part.table.error((cells == nested).idxmax(), column, cause)
+        for row, text in enumerate(cells.tolist()):
+            rows += [row] * len(split[text])
+            tags += split[text]
+    return pd.Series(tags, np.array(rows, int), dtype=object)
+
+
+def _add_tags(
+    sheet: _Sheet, part: LabelTable, rows: np.ndarray, tags: pd.Series, column_of: dict, tag_columns: list[int]
+) -> None:
+    """A tag that is not listed is absent, unless a column answers for each row, or the image has the tag "?"."""
+    doubts, tags = tags.index[tags == "?"], tags[tags != "?"]
+    if answers := part.columns("answer"):
+        said = _said(part.table, answers[0], NOT_LISTED if _only_yeses(part.table, answers[0]) else SILENT)[tags.index]
     else:
-        raise ValueError(f'{table.path} has no yes/no columns and no column called "tags": found {listed(others)}.')
-    if ignored := [column for column in others if column not in used]:
-        found.notes.append(f"Columns that are not labels, and were ignored: {listed(ignored, 50)}.")
-    return found
+        said = np.full(len(tags), LISTED, np.int8)
+        sheet.raise_to(NOT_LISTED, rows, tag_columns)
+        sheet.raise_to(DOUBTED, rows[doubts], tag_columns)
+    sheet.add(part.table, rows[tags.index], tags.map(column_of).to_numpy(int), said)
 
 
-def _yes_no_columns(table: Table, columns: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    values, blank_is = {}, {"no": list[str](), "not annotated": list[str]()}
-    for column in columns:
-        meaning = _meanings(table.cells[column])
-        if (meaning == OTHER).any():
-            row = table.cells.index[np.argmax(meaning == OTHER)]
-            raise table.error(row, column, f"{table.cells.at[row, column]!r} is not a yes, a no, a blank or ?.")
-        explicit = (meaning == NO).any()
-        values[column] = np.array([1, 0, np.nan, np.nan if explicit else 0], np.float32)[meaning]
-        if (meaning == BLANK).any():
-            blank_is["not annotated" if explicit else "no"].append(column)
-    notes = [f"{table.path.name} has a yes/no column per label."]
-    notes += [f'A blank means "{sense}" in {listed(names, 50)}.' for sense, names in blank_is.items() if names]
-    return pd.DataFrame(values, table.cells.index), notes
+def _only_yeses(table: Table, column: str) -> bool:
+    return not (table.yes_no(column) == 0).any()
 
 
-def _tag_columns(table: Table, images: pd.Series | None, columns: list[str], answer: list[str]) -> LabelRows:
-    """The rows of one image are joined. With an `answer` column, each row says yes or no to its tags."""
-    texts = pd.Series(map(",".join, table.cells[columns].to_numpy()))
-    # Spaces part tags only when nothing else does, and the "labels" would outnumber their words.
-    by_spaces = not texts.str.contains("[,;|]").any() and texts.nunique() > 1.5 * len(set(" ".join(texts).split()))
-    unwrapped = (re.sub(r"[\[\]'\"]", "", t) if re.fullmatch(r"\[(['\"].*)?\]", t) else t for t in texts)
-    tags = [
-        [tag.strip() for tag in re.split(" " if by_spaces else "[,;|\n]", text) if tag.strip()] for text in unwrapped
-    ]
-    spelling = one_spelling(tag for row in tags for tag in row if tag != "?")
-    names = pd.Index(sorted(set(spelling.values())))
-    check_limit(table.path, len(names), "labels or classes")
-    owner = pd.Series(table.cells.index) if images is None else images
-    place, first = pd.factorize(owner)[0], ~owner.duplicated().to_numpy()
-    check_limit(table.path, int(first.sum()), "images")
-    row = np.repeat(np.arange(len(tags)), [len(found) for found in tags])
-    column = names.get_indexer([spelling.get(tag) for found in tags for tag in found])  # -1 for "?"
-    said = _yes_no_columns(table, answer)[0].to_numpy()[:, 0] if answer else np.ones(len(tags), np.float32)
-    values = np.full((first.sum(), len(names)), np.nan if answer else 0, np.float32)
-    values[place[row[column < 0]]] = np.nan
-    row, column = row[column >= 0], column[column >= 0]
-    np.fmax.at(values, (place[row], column), said[row])
-    parted = "spaces" if by_spaces else "commas, semicolons or bars"
-    note = f"{table.path.name} lists tags in {listed(columns)}, parted by {parted}. A tag that is not listed means no."
-    labels = pd.DataFrame(values, table.cells.index[first], names)
-    return LabelRows(None if images is None else images[first], labels, [note], one_row_each=False)
+def _describe(part: LabelTable, reading: Reading) -> None:
+    """Say how each column is read, and refuse a table that has no labels."""
+    table, name = part.table, part.table.path.name
+    if not part.columns(*TAG_ROLES, *YES_NO_ROLES):
+        raise ValueError(
+            f'{table.path} has no yes/no columns and no column called "tags": found {listed(part.roles)}. Name the '
+            f"column of tags, as in {setting('keywords', 'tags')}, or leave the file out: {setting(name, 'ignore')}"
+        )
 
-
-def read_classes(table: Table) -> tuple[pd.Series | None, pd.Series]:
-    """One class an image: the image names, and the classes."""
-    image = image_column(table)
-    others = [column for column in table.cells if column != image]
-    named = [column for column in others if TAG_HEADER.fullmatch(key(column))] or others * (len(others) == 1)
-    if not named:
-        raise ValueError(f'{table.path} needs a column called "class": found {listed(others)}.')
-    column = min(named, key=lambda c: ("class" not in key(c), table.cells[c].map(is_number).all()))
-    if (table.cells[column] == "").any():
-        raise table.error((table.cells[column] == "").idxmax(), column, "the image has no class.")
-    return None if image is None else table.cells[image], table.cells[column]
+    unlisted = "is not annotated" if part.columns("answer") else "means no"
+    for column in part.columns(*TAG_ROLES):
+        how = TAG_ROLES[part.roles[column]][1]
+        reading.note(f"In {name}, {column!r} holds {how}. A label that is not listed {unlisted}.")
+    reading.note_names(f"In {name}, this says whether a row's label is present", part.columns("answer"))
+    reading.note_names(f"In {name}, these yes/no columns are labels", part.columns(*YES_NO_ROLES), 10)
+    for role, sense in zip(YES_NO_ROLES, ("no", "not annotated"), strict=True):
+        if gappy := [column for column in part.columns(role) if BLANK in table.meanings(column)]:
+            reading.note(f'A blank means "{sense}" in {listed(gappy, 50)}.')
+    reading.note_names(f"Columns of {name} that are not labels, and were ignored", part.columns("ignore"), 50)

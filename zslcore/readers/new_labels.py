@@ -1,49 +1,82 @@
-"""Read what a user says about their new labels: typed lines, captions, or a table of counts."""
+"""Read what a user says about their new labels: names, typed lines, captions, or a table of counts."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
-from zslcore.readers.annotations import read_json
-from zslcore.readers.files import TABLE_SUFFIXES
-from zslcore.readers.label_tables import image_column
-from zslcore.readers.tables import Table, is_number, key, read_table, read_text
+from zslcore.readers.cells import COMMAS, QUOTED, is_number, key, number, split_names
+from zslcore.readers.columns import image_column
+from zslcore.readers.files import TABLE_SUFFIXES, read_json, read_text
+from zslcore.readers.limits import check_limit
+from zslcore.readers.reading import Reading
+from zslcore.readers.tables import REMARK_HEADING, TAG_HEADING, Rows, Table, read_rows, read_table
 from zslcore.validation import listed
+
+SHARE = r"[(（]\s*(?P<percent>[-\d.,]+)\s*[%％]\s*[)）]"
+# A name ends at its closing quote; else at the first colon before a space; else at the first colon.
+LINE = re.compile(
+    rf"(?P<name>(?:{QUOTED})\s*(?:\([^)]*\))?(?=\s*(?:[:：]|$))|.*?(?=:\s|:$|：)|[^:]*)\s*[:：]?(?P<text>.*)"
+)
+COMMENT = re.compile(r"#(?!\w)")
+CAPTION_HEADING = re.compile(r"(caption|text|tags).*")
+
+Line = tuple[int, str, str]  # its number, the name, and the description
+
+
+@dataclass(kw_only=True)
+class _NewLabels:
+    """What every kind of source gives.
+
+    Attributes
+    ----------
+    names : list of str
+        The labels that the user asks for, in their order, whether or not the source describes them.
+    prevalence : dict
+        The share of the images that has each label, where the user states it.
+    notes : list of str
+        How the file was read.
+    """
+
+    kind: ClassVar[str]
+    names: list[str] = field(default_factory=list)
+    prevalence: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
-class TypedLines:
-    """`{"sink": "stove, cupboard, not sky"}`."""
+class TypedLines(_NewLabels):
+    """`lines` is `{"sink": "stove, cupboard, not sky"}`. A name alone is in `names` only."""
 
     lines: dict[str, str]
     kind = "typed lines"
 
 
 @dataclass
-class Captions:
-    """A text per image, and the names of the new labels to look for."""
+class Captions(_NewLabels):
+    """`texts` has a text per image, in which to look for the labels."""
 
     texts: list[str]
-    names: list[str]
     kind = "captions"
 
 
 @dataclass
-class HitCounts:
-    """A table for `Cooccurrence.from_hit_counts`, which counts the known labels too."""
+class HitCounts(_NewLabels):
+    """A `table` for `Cooccurrence.from_hit_counts`, which counts the known labels too."""
 
     table: pd.DataFrame
     kind = "hit counts"
 
 
 @dataclass
-class PartialCounts:
-    """Of `totals` images with each new label, how many had each known label. NaN was not counted."""
+class PartialCounts(_NewLabels):
+    """Of `totals` images with each new label, how many had each known label: `together`. NaN was not counted."""
 
     together: pd.DataFrame
     totals: pd.Series
@@ -53,70 +86,234 @@ class PartialCounts:
 NewLabels = TypedLines | Captions | HitCounts | PartialCounts
 
 
-def read_new_labels(path: Path, known: pd.Index, names: str | None = None) -> NewLabels:
-    """With `names`, such as "sink, toilet", the file holds captions. Known labels get the data's spelling."""
+def read_names(names: str | Path | Iterable) -> list[str]:
+    """A list of names, each once, in their order.
+
+    Parameters
+    ----------
+    names : str, Path or iterable
+        Names parted by commas, a JSON list, the path of a file with a name a line, or the names themselves.
+
+    Examples
+    --------
+    >>> read_names('snow, "seal, wax"'), read_names('["sink", "tap"]')
+    (['snow', 'seal, wax'], ['sink', 'tap'])
+    """
+    if not isinstance(names, str | Path):
+        found = [str(name).strip() for name in names]
+    elif os.path.isfile(os.path.expanduser(names)):
+        found = _names_in_file(Path(names).expanduser())
+    elif isinstance(names, Path) or names.lower().endswith((".txt", ".json", *TABLE_SUFFIXES)):
+        raise FileNotFoundError(f"The file of names {names} does not exist.")
+    elif re.match(r"\s*(\[(?!.*\]\s*$)|\[?\s*\{)", names, re.DOTALL):
+        raise ValueError(f'{names!r} is not a list of names. Write "snow, boat" or ["snow", "boat"].')
+    else:
+        found = split_names(names)
+
+    if not (found := list(dict.fromkeys(filter(None, found)))):
+        raise ValueError(f'{names!r} holds no name. Write "snow, boat".')
+    check_limit("The list of names", len(found), "labels or classes")
+    return found
+
+
+def _names_in_file(path: Path) -> list[str]:
+    if path.suffix.lower() == ".json":
+        names = read_json(path)
+        if not isinstance(names, list) or not all(isinstance(name, str | int) for name in names):
+            raise ValueError(f'{path} is not a list of names. If it holds captions, add -p new_names "sink, toilet".')
+        return [str(name).strip() for name in names]
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        lines = list(_table_lines(path, read_rows(path, Reading())[0], set(), Reading()))
+        if described := [n for n, _, text in lines if text]:
+            raise ValueError(f"{path}, row {described[0]}: expected one name. Put a name with a comma in quotes.")
+        return [name for _, name, _ in lines]
+    return [_whole(line) for _, line in _text_lines(path, Reading())]
+
+
+def _whole(text: str) -> str:
+    """One name, without any quotes around it."""
+    text = text.strip()
+    return "".join(split_names(text)) if re.fullmatch(QUOTED, text) else text
+
+
+def read_new_labels(
+    path: Path | None, known: pd.Index, names: str | Path | Iterable | None = None, read_as: str | None = None
+) -> NewLabels | None:
+    """Read a file about new labels, a list of their names, or both (docs/files.md).
+
+    Parameters
+    ----------
+    path : Path or None
+        Typed lines, a table of counts or, with `names`, captions.
+    known : Index
+        The annotated labels. Where the user names one of them, it gets this spelling.
+    names : str, Path or iterable, optional
+        Whatever `read_names` takes.
+    read_as : str, optional
+        What settles a doubt, such as "new.txt=captions".
+
+    Returns
+    -------
+    TypedLines, Captions, HitCounts, PartialCounts or None
+        None when there is neither a file nor a name.
+    """
+    if path is None and not names:
+        return None
+    reading, exact = Reading(read_as), set(known)
     spelling = {key(name): name for name in known}
 
     @cache
     def spelt(name: str) -> str:
         name = re.sub(r"^'(?=[=+@-])", "", name.strip())  # as the collector saves a name like a formula
-        return spelling.setdefault(key(name), name) if name else ""
+        if name and name not in exact and spelling.setdefault(key(name), name) != name:
+            reading.note(f"{name!r} is read as {spelling[key(name)]!r}.")
+        return name if not name or name in exact else spelling[key(name)]
 
-    if names:
-        return Captions(read_captions(path), list(dict.fromkeys(filter(None, map(spelt, names.split(","))))))
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        return _lines(path, ((n, spelt(name), text) for n, name, text in _typed(path)))
-    table = read_table(path)
-    cells, (first, *others) = table.cells, table.cells.columns
-    if len(others) == 1 and not any(map(is_number, cells[others[0]])):
-        return _lines(path, ((n, spelt(name), text) for n, name, text in cells.itertuples()))
-    if len(others) == 2 and not all(map(is_number, filter(None, cells[others[0]]))):
-        return HitCounts(cells[[first, others[0]]].map(spelt).assign(count=table.numbers(others[1:]).iloc[:, 0]))
-    counts = table.numbers(others, blank=float("nan")).set_axis(cells[first].map(spelt).tolist()).rename(columns=spelt)
+    asked = _typed("new_names", [(1, name, "") for name in read_names(names)] if names else [], spelt)
+    source = TypedLines({}) if path is None else _read_source(path, known, bool(names), spelt, reading)
+    source.names = list(dict.fromkeys([*asked.names, *source.names]))
+    source.prevalence |= asked.prevalence
+    source.notes = reading.notes
+    check_limit(f"With the known labels, {path or 'new_names'}", len({*known, *source.names}), "labels or classes")
+    return source
+
+
+def _read_source(path: Path, known: pd.Index, has_names: bool, spelt: Callable, reading: Reading) -> NewLabels:
+    known_keys, suffix = set(map(key, known)), path.suffix.lower()
+    declared = reading.role(path.name, ["captions", "lines", "new labels"])
+    may_be_captions = has_names and declared != "lines"
+
+    if declared == "captions" or (may_be_captions and _holds_captions(path, known_keys)):
+        if not has_names:
+            raise ValueError(f'{path} holds captions, so name the new labels: -p new_names "sink, toilet".')
+        reading.note(f"{path.name} is read as captions, in which to look for the new names.")
+        return Captions(read_captions(path))
+
+    if suffix == ".json":
+        lines: Iterable[Line] = [(n, name, "") for n, name in enumerate(_names_in_file(path), 1)]
+    elif suffix in TABLE_SUFFIXES:
+        rows = read_rows(path, reading)[0]
+        if any(is_number(cell) and key(cell) not in known_keys for row in rows.values() for cell in row[1:]):
+            return _counts(read_table(path, reading), known, spelt)
+        lines = _table_lines(path, rows, known_keys, reading)
+    else:
+        lines = (_split_line(path, n, line) for n, line in _text_lines(path, reading))
+    typed = _typed(path, lines, spelt)
+    if not typed.names:
+        raise ValueError(f"{path} describes no label.")
+    return typed
+
+
+def _holds_captions(path: Path, known: set[str]) -> bool:
+    """COCO's JSON, a table with a column of captions, or a text in which few lines describe a label."""
+    if path.suffix.lower() == ".json":
+        return isinstance(read_json(path), dict)
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        rows = list(read_rows(path, Reading())[0].values())
+        return any(CAPTION_HEADING.fullmatch(key(cell)) for row in rows[:10] for cell in row if len(cell.split()) < 3)
+    texts = [line.partition(":")[2] for _, line in _text_lines(path, Reading())]
+    describing = [text for text in texts if any(key(term) in known for term in split_names(text))]
+    return 4 * len(describing) < len(texts)
+
+
+def _text_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
+    lines = [(n, line.strip()) for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
+    reading.note_names(f"Lines of {path.name} skipped as comments", [n for n, line in lines if COMMENT.match(line)])
+    return [(n, line) for n, line in lines if not COMMENT.match(line)]
+
+
+def _split_line(path: Path, n: int, line: str) -> Line:
+    found = LINE.fullmatch(line)
+    assert found is not None
+    name, text = found["name"].strip(), found["text"].strip()
+    is_sentence = name == line and re.search(rf"[{COMMAS};\t]|\s.*\.$", re.sub(rf"^(?:{QUOTED})|{SHARE}", "", name))
+    if not name or is_sentence:
+        raise ValueError(
+            f'{path}, line {n}: expected one name, or a line such as "sink: stove, cupboard, not sky". Put a name '
+            'with a comma in quotes. If the file holds captions, name the new labels: -p new_names "sink, toilet".'
+        )
+    return n, name, text
+
+
+def _table_lines(path: Path, rows: Rows, known: set[str], reading: Reading) -> Iterator[Line]:
+    """A name, then its description. There is a header only if a row says so, in words that describe no label."""
+
+    def is_header(name: str, *others: str) -> bool:
+        heads_names = TAG_HEADING.fullmatch(key(name).removeprefix("new ")) or key(name) in ("", "name", "names")
+        terms = {key(term) for cell in others for term in split_names(cell)}
+        return bool(heads_names or any(map(REMARK_HEADING.fullmatch, terms))) and not terms & known
+
+    filled = {n: row[next(j for j, cell in enumerate(row) if cell) :] for n, row in rows.items()}
+    top = [n for n, row in filled.items() if n == min(rows) or (any(row[1:]) and n < min(rows) + 10)]
+    start = next((n for n in top if is_header(*filled[n])), 0)
+    reading.note_names(f"Rows of {path.name} skipped as a title or header", [n for n in rows if n <= start])
+
+    swapped = bool(start) and REMARK_HEADING.fullmatch(key(filled[start][0]))
+    margin = min((len(rows[n]) - len(filled[n]) for n in rows if n >= start), default=0)
+    for n, row in rows.items():
+        if n > start:
+            name, *texts = row[margin : margin + 2][::-1] if swapped else row[margin:]
+            yield n, name, ", ".join(filter(None, texts))
+
+
+def _typed(source: Path | str, lines: Iterable[Line], spelt: Callable) -> TypedLines:
+    typed, line_of = TypedLines({}), dict[str, int]()
+    for n, written, text in lines:
+        share = re.search(rf"{SHARE}$", written)
+        name = spelt(_whole(written[: share.start()] if share else written))
+        if not name:
+            raise ValueError(f"{source}, line {n}: the label has no name.")
+        if line_of.setdefault(name, n) != n:
+            raise ValueError(f"{source}, line {n}: {name!r} is described twice, here and in line {line_of[name]}.")
+
+        if text:
+            typed.lines[name] = text
+        if share:
+            typed.prevalence[name] = number(share["percent"]) / 100
+            if not 0 < typed.prevalence[name] < 1:
+                raise ValueError(f"{source}, line {n}: the share of {name!r} must be above 0% and below 100%.")
+    typed.names = list(line_of)
+    return typed
+
+
+def _counts(table: Table, known: pd.Index, spelt: Callable) -> HitCounts | PartialCounts:
+    """Two columns of names give hit counts, and so does a square table. Other counts are partial."""
+    if table.header_row and table.cells.shape[1] == 3 and is_number(table.cells.columns[-1]):
+        table = table.without_header()
+    cells = table.cells
+    naming = [column for column in cells if not any(map(is_number, cells[column])) and any(cells[column])]
+    if len(cells.columns) == 3 and (len(naming) == 2 or key(cells.columns[1]) == "other"):
+        naming = naming if len(naming) == 2 else list(cells.columns[:2])
+        pairs = cells[naming].map(spelt).assign(count=table.numbers(cells.columns.drop(naming)).iloc[:, 0])
+        return HitCounts(pairs, names=_new(pairs[naming].to_numpy().ravel(), known))
+
+    first = naming[0] if naming else cells.columns[0]
+    counts = table.numbers(cells.columns.drop(first), blank=float("nan"))
+    counts = counts.set_axis(cells[first].map(spelt).tolist()).rename(columns=spelt)
     if counts.index.has_duplicates:
         raise table.error(cells.index[counts.index.duplicated()][0], first, "this label has a row already.")
-    return HitCounts(counts) if set(counts.index) == set(counts.columns) else _partial(table, counts, known)
+    if set(counts.index) == set(counts.columns):
+        return HitCounts(counts, names=_new(counts.index, known))
+    return _partial(table, counts, known)
 
 
-def _typed(path: Path) -> Iterator[tuple[int, str, str]]:
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            name, colon, text = line.partition(":")
-            if not (colon and name.strip()) or path.suffix.lower() == ".json":
-                raise ValueError(
-                    f'{path}, line {number}: expected a line such as "sink: stove, cupboard, not sky". '
-                    'If the file holds captions, name the new labels: -p new_names "sink, toilet".'
-                )
-            yield number, name, text
-
-
-def _lines(path: Path, rows: Iterator[tuple[int, str, str]]) -> TypedLines:
-    lines: dict[str, str] = {}
-    for number, name, text in rows:
-        if name in lines:
-            raise ValueError(f"{path}, line {number}: {name!r} is described twice.")
-        lines[name] = text.strip()
-    if not lines:
-        raise ValueError(f"{path} describes no label.")
-    return TypedLines(lines)
+def _new(names: Iterable[str], known: pd.Index) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name and name not in known]
 
 
 def _partial(table: Table, counts: pd.DataFrame, known: pd.Index) -> PartialCounts:
-    total = next((c for c in counts if key(c) == "total" and c not in known), None)
+    total = next((column for column in counts if key(column) == "total" and column not in known), None)
     if total is None:
         raise ValueError(f'{table.path} needs a column "total": the number of images counted with each new label.')
     totals, together = counts[total], counts.drop(columns=total)
     if unknown := [column for column in together if column not in known]:
-        raise ValueError(f"{table.path}: the columns {listed(unknown)} are not known labels.")
-    wrong = (
-        ~(totals > 0)
-        | together.gt(totals, axis=0).any(axis=1)
-        | (together < 0).any(axis=1)
-        | together.isna().all(axis=1)
-    )
+        raise ValueError(f"{table.path}: the columns {listed(unknown, 100)} are not known labels.")
+
+    out_of_range = (together.gt(totals, axis=0) | (together < 0)).any(axis=1)
+    wrong = ~(totals > 0) | out_of_range | together.isna().all(axis=1)
     if wrong.any():
         raise table.error(table.cells.index[wrong][0], total, "the row needs counts, from 0 up to a total above 0.")
-    return PartialCounts(together, totals)
+    return PartialCounts(together, totals, names=totals.index.tolist())
 
 
 def read_captions(path: Path) -> list[str]:
@@ -125,24 +322,25 @@ def read_captions(path: Path) -> list[str]:
         try:
             pairs = [(str(entry["image_id"]), entry["caption"]) for entry in read_json(path)["annotations"]]
         except (KeyError, TypeError):
-            raise ValueError(
-                f"{path} is not in COCO's caption format: annotations with image_id and caption."
-            ) from None
+            raise ValueError(f"{path} is not COCO's captions: annotations with image_id and caption.") from None
     elif path.suffix.lower() in TABLE_SUFFIXES:
-        table = read_table(path)
-        column = next(
-            (c for c in table.cells if key(c).startswith(("caption", "text", "tags"))), table.cells.columns[-1]
-        )
-        image = image_column(table)
-        pairs = list(
-            zip(table.cells.index if image in (None, column) else table.cells[image], table.cells[column], strict=True)
-        )
+        pairs = _table_captions(path)
     else:  # a line may start with "image.jpg#0" and a tab, as Flickr8k's do
         lines = enumerate(line.rpartition("\t") for line in read_text(path).splitlines() if line.strip())
-        pairs = [(image.split("#")[0] or str(number), text) for number, (image, _, text) in lines]
+        pairs = [(image.split("#")[0] or str(n), text) for n, (image, _, text) in lines]
     if not pairs:
         raise ValueError(f"{path} holds no captions.")
+
     by_image = defaultdict(list)
     for image, text in pairs:
         by_image[image].append(text)
     return [". ".join(texts) for texts in by_image.values()]
+
+
+def _table_captions(path: Path) -> list[tuple]:
+    table = read_table(path)
+    cells = table.cells
+    headed = [column for column in cells if CAPTION_HEADING.fullmatch(key(column))] or [cells.columns[-1]]
+    column = max(headed, key=lambda column: cells[column].str.len().sum())  # not "caption id"
+    image = image_column(table)
+    return list(zip(cells.index if image in (None, column) else cells[image], cells[column], strict=True))

@@ -1,6 +1,7 @@
 """A user's ready features, and any labels stored with them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from zslcore.readers.arrays import read_arff, read_arrays, read_mulan
-from zslcore.readers.files import TABLE_SUFFIXES
-from zslcore.readers.label_tables import IMAGE_HEADER
+from zslcore.readers.feature_tables import read_feature_table
+from zslcore.readers.files import ARRAY_SUFFIXES
+from zslcore.readers.foreign import refuse_foreign
 from zslcore.readers.limits import check_limit
-from zslcore.readers.tables import is_number, key, read_table
-from zslcore.validation import check_matrix, listed
+from zslcore.readers.reading import Reading
+from zslcore.validation import check_matrix, check_unique, listed
 
 NAMES = {
     "features": ("x", "features", "feature", "feats", "data"),
@@ -25,13 +27,13 @@ NAMES = {
 
 @dataclass
 class ReadyFeatures:
-    """A file's arrays under the keys of `NAMES`."""
+    """A file's arrays under the keys of `NAMES`, and the `reading` that gets the notes."""
 
     path: Path
     arrays: dict[str, Any]
-    notes: list[str] = field(default_factory=list)
+    reading: Reading
 
-    @property
+    @cached_property
     def ids(self) -> list[str] | None:
         """The rows' names, if the file has them."""
         return [str(name).strip() for name in np.ravel(self.arrays["ids"])] if "ids" in self.arrays else None
@@ -46,7 +48,7 @@ class ReadyFeatures:
                     f"{self.path}: the {name} have shape {values.shape}, "
                     f"but {size} {['rows', 'columns'][axis]} are needed."
                 )
-            self.notes.append(f"The {name} in {self.path.name} were stored by column, and have been transposed.")
+            self.reading.note(f"The {name} in {self.path.name} were stored by column, and have been transposed.")
             return values.T
         return values
 
@@ -60,28 +62,30 @@ class ReadyFeatures:
         return np.ascontiguousarray(check_matrix(values, str(self.path)), np.float32)
 
 
-def read_features(path: Path) -> ReadyFeatures:
-    """Read .npy, .npz, .mat, ARFF (with Mulan's XML list of labels, if one lies beside it), CSV or xlsx."""
-    suffix = path.suffix.lower()
-    if suffix in TABLE_SUFFIXES:
-        table = read_table(path)
-        first, arrays = table.cells.columns[0], dict[str, Any]()
-        unnamed = table.has_header and first == "column 1"
-        if unnamed or IMAGE_HEADER.fullmatch(key(first)) or not table.cells[first].map(is_number).any():
-            arrays["ids"] = table.cells.pop(first).to_numpy()
-        return ReadyFeatures(path, arrays | {"features": table.numbers(table.cells).to_numpy()})
+def read_features(path: Path, reading: Reading | None = None) -> ReadyFeatures:
+    """Read .npy, .npz, .mat, ARFF (with Mulan's XML list of labels, if one lies beside it), or a table."""
+    reading, suffix = reading or Reading(), path.suffix.lower()
+    if suffix not in ARRAY_SUFFIXES:
+        return ReadyFeatures(path, read_feature_table(path, reading), reading)
     if suffix == ".arff":
-        check_limit(path, path.stat().st_size, "bytes of text")
-        lists = [xml for xml in sorted(path.parent.glob("*.xml")) if path.stem.startswith(xml.stem)]
-        if not lists:
-            return ReadyFeatures(path, {"features": read_arff(path).to_numpy()})
-        X, labels = read_mulan(path, lists[0])
-        return ReadyFeatures(path, {"features": X, "labels": labels.to_numpy(), "names": labels.columns})
+        return ReadyFeatures(path, _arff_arrays(path), reading)
+
     stored = read_arrays(path)
-    arrays = {role: stored[name] for role, names in NAMES.items() for name in reversed(names) if name in stored}
-    if "features" not in arrays:
+    chosen = {role: name for role, names in NAMES.items() for name in reversed(names) if name in stored}
+    if "features" not in chosen:
         raise ValueError(f"{path} holds {listed(stored)}, but no array called X or features.")
-    return ReadyFeatures(path, arrays)
+    reading.note_names(f"Arrays in {path.name} that were not read", sorted(stored.keys() - chosen.values()))
+    return ReadyFeatures(path, {role: stored[name] for role, name in chosen.items()}, reading)
+
+
+def _arff_arrays(path: Path) -> dict[str, Any]:
+    check_limit(path, path.stat().st_size, "bytes of text")
+    lists = [xml for xml in sorted(path.parent.glob("*.xml")) if path.stem.startswith(xml.stem)]
+    if not lists:
+        refuse_foreign([path])
+        return {"features": read_arff(path).to_numpy()}
+    X, labels = read_mulan(path, lists[0])
+    return {"features": X, "labels": labels.to_numpy(), "names": labels.columns}
 
 
 def stored_labels(ready: ReadyFeatures) -> pd.DataFrame:
@@ -91,7 +95,7 @@ def stored_labels(ready: ReadyFeatures) -> pd.DataFrame:
     if labels.ndim != 2 or labels.dtype.kind not in "biuf" or not np.isin(labels[labels == labels], (-1, 0, 1)).all():
         raise ValueError(f"{ready.path}: tagging needs a matrix of 0 and 1. For one class an image, add attributes.")
     if "names" in ready.arrays:
-        names = [str(name).strip() for name in np.ravel(ready.arrays["names"])]
+        names = _names(ready)
         return pd.DataFrame(ready.matrix("labels", n_columns=len(names)), columns=names, dtype=np.float32).clip(0)
     labels = labels if len(labels) >= labels.shape[1] or len(labels) == ready.arrays["features"].shape[0] else labels.T
     return pd.DataFrame(labels, columns=[f"label {j + 1}" for j in range(labels.shape[1])], dtype=np.float32).clip(0)
@@ -101,5 +105,11 @@ def stored_attributes(ready: ReadyFeatures) -> pd.DataFrame:
     """The attribute table stored with the features."""
     if "names" not in ready.arrays:
         raise ValueError(f"{ready.path} needs an array class_names, which names each row of attributes as y does.")
-    names = [str(name).strip() for name in np.ravel(ready.arrays["names"])]
+    names = _names(ready)
     return pd.DataFrame(check_matrix(ready.matrix("attributes", len(names)), f"{ready.path}: attributes"), names)
+
+
+def _names(ready: ReadyFeatures) -> list[str]:
+    names = [str(name).strip() for name in np.ravel(ready.arrays["names"])]
+    check_unique(pd.Index(names), str(ready.path))
+    return names

@@ -1,190 +1,297 @@
-"""Read CSV and xlsx tables as people save them, into text cells that remember their row numbers."""
+"""Read CSV, tab-separated and xlsx tables as people save them, into text cells that remember their row numbers."""
 
 import csv
 import io
 import re
 import sys
-import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 from pathlib import Path
+from statistics import median_high
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, CellError
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
+from zslcore.readers.cells import OTHER, is_number, key, meaning, value
+from zslcore.readers.files import IMAGE_SUFFIXES, read_text
 from zslcore.readers.limits import check_limit
+from zslcore.readers.reading import Reading, ambiguous, setting
 from zslcore.validation import listed
 
-# Thousands are certain only when another mark follows them, as in 1,500.5 or 1.500,5.
-GROUPED = re.compile(r"\d([,. ])\d{3}(?:\1\d{3})*(?=(?!\1)[.,]\d)")
-PLAIN = re.compile(r"-?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
-DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*|\s*%)?")
-TAG_HEADER = re.compile(r"(labels?|tags?|keywords?|objects?|class(es)?|categor(y|ies))( ?(\d+|id|name))?")
+Rows = dict[int, list[str]]  # by their numbers in the file
 
+IMAGE_HEADING = re.compile(r"(image|img|file|photo|picture)s? ?(name|path|id|file)?|path|name|id")
+TAG_HEADING = re.compile(
+    r"((?P<plural>labels|tags|keywords|objects|classes|categories)|label|tag|keyword|object|class|category)"
+    r"( ?(\d+|id|name|(?P<list>ids|names|list)))?"
+)
+REMARK_HEADING = re.compile(r"(remark|comment|note|description|caption)s?")
 
-def key(name: object) -> str:
-    """What two spellings of one name share.
-
-    >>> key(" Coffee_Table ") == key("coffee  table"), key("007") == key(7.0)
-    (True, True)
-    """
-    text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
-    return str(int(whole[1])) if (whole := re.fullmatch(r"([0-9]{1,30})([.,]0+)?", text)) else text
-
-
-def one_spelling(names: Iterable[str]) -> dict[str, str]:
-    """Map each spelling to the commonest spelling of the same name."""
-    counts, best = Counter(names), dict[str, str]()
-    for name in sorted(counts, key=lambda name: (-counts[name], name.swapcase())):
-        best.setdefault(key(name), name)
-    return {name: best[key(name)] for name in counts}
-
-
-def read_text(path: Path, what: str = "bytes of text") -> str:
-    """A UTF-8 file's text."""
-    check_limit(path, path.stat().st_size, what)
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise ValueError(f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
+UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # decimals, or thousands?
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+SAMPLE_ROWS = 60  # how many show a table's separator and width
 
 
 @dataclass
 class Table:
-    """`cells` is text, with the header's names for columns and the file's row numbers for an index."""
+    """A table's cells, as text.
+
+    Attributes
+    ----------
+    path : Path
+        The file.
+    cells : DataFrame
+        Its index is the file's row numbers. A column without a heading is called "column 1" and so on.
+    reading : Reading
+        The declared roles, and the notes.
+    header_row : int or None
+        The header's row number, if there is a header.
+    separator : str
+        What parts the cells; empty for a workbook.
+    """
 
     path: Path
     cells: pd.DataFrame
-    has_header: bool = True
+    reading: Reading
+    header_row: int | None
+    separator: str
 
     def error(self, row: object, column: object, cause: str) -> ValueError:
         """An error that names the file, the place and the cause."""
         return ValueError(f"{self.path}, row {row}, column {column!r}: {cause}")
 
+    def without_header(self) -> "Table":
+        """The same table, with its header as its first row."""
+        first = pd.DataFrame([self.cells.columns], [self.header_row], self.cells.columns, dtype=object)
+        names = [f"column {j + 1}" for j in range(first.shape[1])]
+        first = first.mask(first == names, "")
+        return replace(self, cells=pd.concat([first, self.cells]).set_axis(names, axis=1), header_row=None)
+
+    def meanings(self, column: str) -> np.ndarray:
+        """The `meaning` of each cell of a column."""
+        codes, texts = pd.factorize(self.cells[column])
+        return np.fromiter(map(meaning, texts), np.int8)[codes]
+
+    def yes_no(self, column: str, blank: float = np.nan) -> pd.Series:
+        """A column as 1 for yes, 0 for no, NaN for ? and `blank` for a blank. Anything else is an error."""
+        meanings = self.meanings(column)
+        if (meanings == OTHER).any():
+            row = self.cells.index[np.argmax(meanings == OTHER)]
+            cause = f"{self.cells.at[row, column]!r} is not a yes, a no, a blank or ?."
+            raise self.error(row, column, f"{cause} Mend it, or leave the column out: {setting(column, 'ignore')}")
+        return pd.Series(np.array([1, 0, np.nan, blank], np.float32)[meanings], self.cells.index)
+
     def numbers(self, columns: Iterable, blank: float | None = None) -> pd.DataFrame:
-        """These columns as numbers, with decimal points or decimal commas. A blank is `blank`, if allowed."""
+        """These columns as numbers. A blank is `blank`, or an error if that is None."""
         cells = self.cells[list(columns)]
         codes, texts = pd.factorize(cells.to_numpy().ravel())
-        values = np.array([number(text, blank) for text in texts], float)
-        with_comma = [text for text in texts if "," in text]
-        if any(map(DECIMAL_COMMA.fullmatch, with_comma)):
-            unclear = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-            why = "other cells have decimal commas, so {!r} could mean thousands. Write it without the point."
-        else:
-            unclear = re.compile(r"-?\d+,\d{3}")
-            why = "in {!r} the comma could mark decimals or thousands. Write it without, or with a point."
-        missing = ~np.isfinite(values) & ((texts != "") | (blank is None))
-        wrong = missing | (np.fromiter(map(unclear.fullmatch, texts), bool) if with_comma else False)
-        if wrong.any():
-            index = wrong.argmax()
-            if missing[index]:
-                why = "{!r} is not a number." if texts[index] else "it is blank, and needs a number."
+        values = np.fromiter(map(value, texts), float)
+
+        def place(index: int) -> tuple[object, object]:
             row, column = divmod(int(np.argmax(codes == index)), cells.shape[1])
-            raise self.error(cells.index[row], cells.columns[column], why.format(texts[index]))
+            return cells.index[row], cells.columns[column]
+
+        for index in np.flatnonzero(~np.isfinite(values)).tolist():
+            if texts[index]:
+                raise self.error(*place(index), f"{texts[index]!r} is not a number.")
+            if blank is None:
+                raise self.error(*place(index), "it is blank, and needs a number.")
+            values[index] = blank
+
+        declared, mark = self.reading.role("decimal", DECIMAL_MARKS), self.decimal_mark(texts)
+        for index, text in enumerate(texts):
+            if (unclear := UNCLEAR.fullmatch(text)) and unclear[1] != mark:
+                if not declared:
+                    raise self.error(*place(index), str(_decimals_or_thousands(text)))
+                values[index] = float(text.replace(unclear[1], ""))
         return pd.DataFrame(values[codes].reshape(cells.shape), cells.index, cells.columns)
 
-
-def number(text: str, blank: float | None = None) -> float:
-    """A cell's value, or NaN."""
-    if PLAIN.fullmatch(text):  # a table of features has millions of these
-        return float(text.replace(",", "."))
-    words = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "": np.nan if blank is None else blank}
-    digits = re.sub(GROUPED, lambda found: found[0].replace(found[1], ""), unicodedata.normalize("NFKC", text))
-    digits = digits.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-    try:
-        return float(digits[:-1]) / 100 if text.endswith("%") else float(digits.replace("_", "?"))
-    except ValueError:
-        return words.get(text.lower(), np.nan)
+    def decimal_mark(self, texts: Iterable[str]) -> str | None:
+        """The declared mark; else the one that `texts` show; else the point, but for a table with semicolons."""
+        if declared := self.reading.role("decimal", DECIMAL_MARKS):
+            return DECIMAL_MARKS[declared]
+        clear = "\n".join(text for text in texts if not UNCLEAR.fullmatch(text))
+        for mark in ",.":
+            if re.search(rf"(?m)^[^{mark}\n]*\d[{mark}]\d[^.,\n]*$", clear):
+                return mark
+        return None if self.separator == ";" else "."
 
 
-def is_number(text: str) -> bool:
-    """Whether a cell holds a number, or a yes or no."""
-    return not np.isnan(number(text))
+def _decimals_or_thousands(text: str) -> ValueError:
+    mark, other = ("point", "comma") if "." in text else ("comma", "point")
+    readings = {"decimals": setting("decimal", mark), "thousands": setting("decimal", other)}
+    return ambiguous(f"in {text!r} the {mark} could mark decimals or thousands.", readings)
 
 
-def read_table(path: Path) -> Table:
-    """Skip empty rows, empty columns, comments, a title and a total, and take the next row as the header."""
-    raw = _sheet_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
-    rows = {n: row for n, cells in raw if any(row := [cell.strip() for cell in cells])}
-    filled = {n: len(row) - row.count("") for n, row in rows.items()}
-    rows = {n: row for n, row in rows.items() if not (filled[n] == 1 and row[0].startswith("# "))}
-    if len(rows) > 2 and key(rows[max(rows)][0]) in ("total", "totals", "sum"):
-        del rows[max(rows)]
-    widest = max((filled[n] for n in rows), default=0)
-    headers = (n for n, row in rows.items() if filled[n] >= max(2, widest - 1) or _heads_tags(row))
-    start = next(headers, None)
-    if start is None or start == max(rows):
-        raise ValueError(f"{path} needs a header row and at least one row below it, in two columns or more.")
-    header = rows[start]
-    if _heads_tags(header):  # tags typed with commas and no quotes spill into further cells
-        last = max(i for i, cell in enumerate(header) if cell)
-        rows = {n: [*row[:last], ", ".join(filter(None, row[last:]))] for n, row in rows.items()}
-        header = rows[start]
-    has_header = not _is_data(header)
-    body = {n: row for n, row in rows.items() if n >= start and not (has_header and row == header)}
+def read_table(path: Path, reading: Reading | None = None, text: str | None = None) -> Table:
+    """Read a table by the rules in docs/files.md.
+
+    Parameters
+    ----------
+    path : Path
+        A workbook, or a text file.
+    reading : Reading, optional
+        It gets a note for every row that is skipped.
+    text : str, optional
+        What to read in place of the file's whole text.
+    """
+    reading = reading or Reading()
+    rows, separator = read_rows(path, reading, text)
+    start = _first_row(rows)
+    if start is None or (len(rows) == 1 or start == max(rows)) and _is_header(rows[start]):
+        raise ValueError(f"{path} needs a header row and at least one row below it.")
+
+    header = rows[start] if _is_header(rows[start]) else []
+    body = {n: row for n, row in rows.items() if n >= start and row != header}
+    if _ends_with_tags(header):  # tags typed with commas and no quotes spill into further cells
+        last = _extent(header) - 1
+        body = {n: [*row[:last], ", ".join(filter(None, row[last:]))] for n, row in body.items()}
+    cells = _named(path, header, body, start)
+    if _ends_with_total(cells):
+        cells = cells.iloc[:-1]
+
+    skipped = rows.keys() - {start, *cells.index}
+    reading.note_names(f"Rows of {path.name} skipped as a title, a repeated header or a total", sorted(skipped))
+    if not header:
+        reading.note(f"{path.name} has no header: its first row is data.")
+    return Table(path, cells, reading, start if header else None, separator)
+
+
+def read_rows(path: Path, reading: Reading, text: str | None = None) -> tuple[Rows, str]:
+    """The rows that are neither empty nor a comment, with their cells stripped; and the separator."""
+    if path.suffix.lower() == ".xlsx":
+        raw, separator = _sheet_rows(path, reading), ""
+    else:
+        raw, separator = _text_rows(path, read_text(path) if text is None else text)
+    rows = {n: row for n, cells in raw.items() if any(row := [cell.strip() for cell in cells])}
+    comments = [n for n, row in rows.items() if row[0].startswith("# ") and _extent(row) == 1]
+    reading.note_names(f"Rows of {path.name} skipped as comments", comments)
+    for n in comments:
+        del rows[n]
+    return rows, separator
+
+
+def names_image(cell: str) -> bool:
+    """Whether a cell ends as an image's file name does."""
+    return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _extent(row: list[str]) -> int:
+    return next((j for j in range(len(row), 0, -1) if row[j - 1]), 0)
+
+
+def _ends_with_tags(row: list[str]) -> bool:
+    return _extent(row) > 1 and TAG_HEADING.fullmatch(key(row[_extent(row) - 1])) is not None
+
+
+def _first_row(rows: Rows) -> int | None:
+    """Rows above the first one that is as wide as most are titles."""
+    sample = dict(islice(rows.items(), SAMPLE_ROWS))
+    width = median_high([_extent(row) for row in sample.values()] or [0])
+    filled = {n: len(row) - row.count("") for n, row in sample.items()}
+    several = min(2, max(filled.values(), default=0))
+    for n, row in sample.items():
+        fills_width = _extent(row) >= width and (filled[n] >= several or (width == 2 and not row[0]))
+        if fills_width or _ends_with_tags(row) or (names_image(row[0]) and " " not in row[0]):
+            return n
+    return None
+
+
+def _is_header(row: list[str]) -> bool:
+    """A row is data if it names an image, or is numbers after its first cell. Numbers can be headings too."""
+    first, *others = row[: _extent(row)]
+    others = [cell for cell in others if cell]
+    if any(map(names_image, row)):
+        return False
+    if not first or IMAGE_HEADING.fullmatch(key(first)) or TAG_HEADING.fullmatch(key(first)):
+        return True
+    if not all(np.isfinite(value(cell)) for cell in others or [first]):
+        return True
+    numbers = [first, *others] if is_number(first) else others
+    return len(numbers) > 1 and all(map(str.isdecimal, numbers)) and all(int(a) < int(b) for a, b in pairwise(numbers))
+
+
+def _named(path: Path, header: list[str], body: Rows, start: int) -> pd.DataFrame:
+    """The body under its headings, less the columns that have neither a heading nor a value."""
     cells = pd.DataFrame(list(body.values()), list(body), dtype=object).fillna("")
     cells = cells.reindex(columns=range(max(cells.shape[1], len(header))), fill_value="")
-    names = [*header, *[""] * cells.shape[1]] if has_header else [f"column {j + 1}" for j in cells]
-    for j in cells:
-        if not names[j] and any(names[:j]) and (cells[j] != "").any():
-            row = (cells[j] != "").idxmax()
-            raise ValueError(f"{path}, row {row}: column {j + 1} has a value but no name in the header.")
-    used = [j for j in cells if (names[j] and has_header) or (cells[j] != "").any()]
-    cells = cells[used].set_axis([names[j] or f"column {j + 1}" for j in used], axis=1)
+    filled = cells.to_numpy() != ""
+    names = [*header, *[""] * (cells.shape[1] - len(header))]
+
+    used = [j for j, has_value in enumerate(filled.any(axis=0)) if has_value or names[j]]
+    for j in used[1:] if header else ():
+        if not names[j]:
+            row = cells.index[filled[:, j].argmax()]
+            raise ValueError(f"{path}, row {row}: column {j + 1} has a value but no name in the header (row {start}).")
+
+    cells = cells[used].set_axis([names[j] or f"column {i + 1}" for i, j in enumerate(used)], axis=1)
     if len(twice := cells.columns[cells.columns.map(key).duplicated()]):
         raise ValueError(f"{path}, row {start}: the header names {listed(twice)} more than once.")
-    return Table(path, cells, has_header)
+    return cells
 
 
-def _heads_tags(row: list[str]) -> bool:
-    filled = [cell for cell in row if cell]
-    return len(filled) == 2 and TAG_HEADER.fullmatch(key(filled[1])) is not None
+def is_total(cell: str) -> bool:
+    """Whether a cell is what a row of totals is called."""
+    return key(cell).rstrip(":") in ("total", "totals", "sum", "grand total")
 
 
-def _is_data(row: list[str]) -> bool:
-    """A first row that starts with a file name, or holds measurements, is not a header."""
-    values = [cell for cell in row[1:] if cell]
-    ids = len(values) > 2 and all(cell.isdigit() for cell in values) and len(set(values)) == len(values)
-    is_file = re.search(r"\.(jpe?g|png|tiff?|bmp|gif|webp)$", row[0], re.IGNORECASE)
-    return bool(is_file) or (all(map(is_number, values)) and not ids and row != ["0", "1"])
+def _ends_with_total(cells: pd.DataFrame) -> bool:
+    """The last row is called a total, and its numbers are their columns' sums. A word counts as one."""
+    if len(cells) < 2 or not any(map(is_total, cells.iloc[-1])):
+        return False
+    numbers = cells.loc[:, cells.iloc[-1].map(is_number)].map(lambda cell: value(cell or "0")).fillna(1)
+    return np.allclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3)
 
 
-def _text_rows(path: Path) -> list[tuple[int, list[str]]]:
-    text = read_text(path)
+def _text_rows(path: Path, text: str) -> tuple[Rows, str]:
+    def parse(text: str, separator: str) -> Rows:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        return {reader.line_num: row for row in reader}  # noqa: B035 (the reader counts as it goes)
 
-    def parse(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        return [(reader.line_num, row) for row in reader]
-
-    def regularity(delimiter: str) -> tuple[int, int]:
-        widths = [len(row) for _, row in parse("\n".join(text.split("\n", 60)[:60]), delimiter) if len(row) > 1]
+    def regularity(separator: str) -> tuple[int, int]:
+        widths = [len(row) for row in parse(sample, separator).values() if len(row) > 1]
         return len(widths), max(Counter(widths).values(), default=0)
 
+    sample = "".join(islice(io.StringIO(text), SAMPLE_ROWS))
     try:
-        return parse(text, max("\t;,|", key=regularity))
+        separator = max([mark for mark in "\t;,|" if mark in sample] or [","], key=regularity)
+        return parse(text, separator), separator
     except csv.Error as error:
         raise ValueError(f"{path} cannot be read as a table ({error}). Is a quote left open?") from None
 
 
-def _sheet_rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The first sheet that holds a table."""
+def _sheet_rows(path: Path, reading: Reading) -> Rows:
+    """The first visible sheet that holds a table."""
+    sheets = {}
     try:
         with zipfile.ZipFile(path) as archive:
             check_limit(path, sum(member.file_size for member in archive.infolist()) // 4, "bytes of text")
         with CalamineWorkbook.from_path(path) as book:
-            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-            sheet = next((sheet for sheet in sheets if min(sheet.height, sheet.width) > 1), None)
-            if sheet is None:
-                return []
-            check_limit(path, (sheet.total_height + 1) * (sheet.total_width + 1), "cells")
-            rows: list = sheet.to_python(skip_empty_area=False, preserve_errors=True)  # else #N/A reads as blank
+            for about in book.sheets_metadata:
+                if about.visible == SheetVisibleEnum.Visible and reading.role(about.name, ["ignore"]) is None:
+                    sheets[about.name] = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            every_name = book.sheet_names
     except (zipfile.BadZipFile, CalamineError) as error:
         raise ValueError(f"{path} cannot be read as an xlsx workbook: {error}") from None
-    return [(n, list(map(_cell_text, row))) for n, row in enumerate(rows, 1)]
+
+    tables = [sheet for sheet in sheets.values() if min(sheet.height, sheet.width) > 1]
+    if not (tables := tables or [sheet for sheet in sheets.values() if sheet.height]):
+        return {}
+    sheet, *others = tables
+    for other in others:
+        if other.to_python(nrows=1) == sheet.to_python(nrows=1):
+            readings = {sheet.name: setting(other.name, "ignore"), other.name: setting(sheet.name, "ignore")}
+            raise ambiguous(f"{path} has two sheets that begin alike, and either could be the table.", readings)
+    unread = [name for name in every_name if name != sheet.name]
+    reading.note_names(f"The table in {path.name} is the sheet {sheet.name!r}. Not read", unread)
+
+    check_limit(path, (sheet.total_height + 1) * (sheet.total_width + 1), "cells")
+    rows: list = sheet.to_python(skip_empty_area=False, preserve_errors=True)  # else #N/A reads as blank
+    return {n: list(map(_cell_text, row)) for n, row in enumerate(rows, 1)}
 
 
 def _cell_text(cell: object) -> str:
@@ -195,25 +302,7 @@ def _cell_text(cell: object) -> str:
 
 
 def read_attributes(path: Path) -> pd.DataFrame:
-    """A row per class: its name, then numbers."""
-    table = read_table(path)
-    texts = [column for column in table.cells if not table.cells[column].map(is_number).any()]
-    titled = [column for column in table.cells if TAG_HEADER.fullmatch(key(column)) or key(column) == "name"]
-    name = next(iter([c for c in titled if c in texts] or titled or texts), table.cells.columns[0])
-    # Remarks and running numbers are not attributes.
-    skipped = {
-        name,
-        *titled,
-        *(c for c in table.cells if re.fullmatch("id|index|column 1|(remark|comment|note)s?", key(c))),
-    }
-    if not (columns := [column for column in table.cells if column not in skipped]):
-        raise ValueError(f"{path} needs a column of class names, and a column for each attribute.")
-    names = table.cells[name]
-    for wrong, cause in [
-        (names == "", "the class has no name."),
-        (names.map(key).duplicated(), "this class has a row already."),
-    ]:
-        if wrong.any():
-            raise table.error(wrong.idxmax(), name, cause)
-    check_limit(path, len(names), "labels or classes")
-    return table.numbers(columns).set_axis(names.tolist()).sort_index(key=lambda index: index.map(key))
+    """See `attributes.read_attributes`."""
+    from zslcore.readers import attributes
+
+    return attributes.read_attributes(path)

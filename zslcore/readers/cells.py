@@ -1,0 +1,112 @@
+"""What one piece of text means: a name, a list of names, a yes or a no, or a number. It is the same in every table."""
+
+import ast
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+YES, NO, UNKNOWN, BLANK, OTHER = range(5)
+MEANINGS = {
+    **dict.fromkeys(["yes", "y", "true", "t", "x", "✓", "✔", "ja", "oui", "wahr", "vrai"], YES),
+    **dict.fromkeys(["no", "n", "false", "f", "-", "nein", "non", "falsch", "faux"], NO),
+    **dict.fromkeys(["?", "na", "n/a", "nan", "#n/a", "null", "unknown"], UNKNOWN),
+    "": BLANK,
+}
+
+COMMAS = ",，、،"
+SEMICOLONS = ";；|\n"
+QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|“[^”]*”"""
+# A list as JSON, Python or NumPy prints it.
+BRACKETED = re.compile(rf"""\[(?:{QUOTED}|[^][])*]|[({{]\s*(?:{QUOTED}).*[)}}]""", re.DOTALL)
+
+# Spaces and apostrophes only ever mark thousands. A comma or a point does when it recurs, or the other one follows.
+THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}\b)|(?<=\d)([,.])(?=\d{3}[,.]\d)")
+PLAIN = re.compile(r"-?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
+
+
+def key(name: object) -> str:
+    """What two spellings of one name share.
+
+    >>> key(" Coffee_Table ") == key("coffee  table"), key("007") == key(7.0)
+    (True, True)
+    """
+    text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+    return str(int(whole[1])) if (whole := re.fullmatch(r"([0-9]{1,30})([.,]0+)?", text)) else text
+
+
+def one_spelling(names: Iterable[str]) -> dict[str, str]:
+    """Map each spelling to the commonest spelling of the same name."""
+    counts, best = Counter(names), dict[str, str]()
+    for name in sorted(counts, key=lambda name: (-counts[name], name.swapcase())):
+        best.setdefault(key(name), name)
+    return {name: best[key(name)] for name in counts}
+
+
+def split_names(text: str, marks: str = COMMAS + SEMICOLONS) -> list[str]:
+    """The names in `text`, parted by any of `marks`. Quotes keep a name whole, and a list may be in brackets.
+
+    >>> split_names('sky; "seal, wax"'), split_names("['sky' 'sea']"), split_names("[1, 2]")
+    (['sky', 'seal, wax'], ['sky', 'sea'], ['1', '2'])
+    """
+    text, in_list = text.strip(), bool(BRACKETED.fullmatch(text.strip()))
+    if in_list:
+        text = text[1:-1]
+        marks = COMMAS + SEMICOLONS + " " * bool(re.fullmatch(r"[\d\s.]*", text))
+    found = _item(marks, in_list).findall(text)
+    names = (_unquoted(quoted) if quoted else bare for quoted, bare in found)
+    return [name.strip() for name in names if name.strip()]
+
+
+@cache
+def _item(marks: str, in_list: bool) -> re.Pattern:
+    marks = re.escape(marks)
+    ends_item = "" if in_list else rf"(?=\s*(?:[{marks}]|$))"
+    return re.compile(rf"\s*(?:({QUOTED}){ends_item}|([^{marks}]+))")
+
+
+def _unquoted(text: str) -> str:
+    if "\\" in text:  # an escape, as JSON or Python writes it
+        try:
+            return json.loads(text) if text[0] == '"' else ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            pass
+    return text[1:-1]
+
+
+def number(text: str) -> float:
+    """A cell's value, or NaN. A lone comma or point marks decimals.
+
+    >>> number("1,5"), number("1.500,25"), number("1,500,000"), number("40%")
+    (1.5, 1500.25, 1500000.0, 0.4)
+    """
+    if PLAIN.fullmatch(text):
+        return float(text.replace(",", "."))
+    digits = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").replace("_", "?")
+    if thousands := THOUSANDS.search(digits):
+        digits = re.sub(rf"{re.escape(thousands[0])}(?=\d{{3}}\b)", "", digits)
+    try:
+        value = float(digits.replace(",", ".").removesuffix("%"))
+    except ValueError:
+        return np.nan
+    return value / 100 if digits.endswith("%") else value
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell holds a number."""
+    return bool(np.isfinite(number(text)))
+
+
+def meaning(text: str) -> int:
+    """`YES`, `NO`, `UNKNOWN`, `BLANK` or `OTHER`."""
+    return MEANINGS.get(text.casefold(), {1.0: YES, 0.0: NO, -1.0: NO}.get(number(text), OTHER))
+
+
+def value(text: str) -> float:
+    """A cell's number, with 1 and 0 for a yes and a no; or NaN. Among numbers, a dash is no answer."""
+    word = MEANINGS.get(text.casefold())
+    return {YES: 1.0, NO: 0.0}[word] if word in (YES, NO) and text != "-" else number(text)

@@ -1,0 +1,80 @@
+"""One reading of a user's files: what `read_as` settles, and the notes that say what was done."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from zslcore.readers.cells import key, split_names
+from zslcore.validation import listed
+
+
+class Reading:
+    """The roles that the user has declared, and the lines that report every other decision.
+
+    Parameters
+    ----------
+    read_as : str or None
+        Pairs of a name and a role, such as "checked=ignore, old.csv=ignore" (docs/files.md).
+
+    Attributes
+    ----------
+    notes : list of str
+        What was dropped, merged, split or assumed.
+
+    Examples
+    --------
+    >>> Reading("Checked=ignore").role("checked", ["ignore", "yes/no"])
+    'ignore'
+    """
+
+    def __init__(self, read_as: str | None = None) -> None:
+        self.notes: list[str] = []
+        self._roles: dict[str, str] = {}
+        self._asked: set[str] = set()
+        for pair in split_names(read_as or ""):
+            name, _, role = pair.rpartition("=")
+            if not name.strip() or not role.strip():
+                raise ValueError(f'read_as takes pairs such as "checked=ignore, old.csv=ignore", not {pair!r}.')
+            self._roles[key(name.strip().rstrip("/\\").replace("\\", "/"))] = key(role)
+
+    def role(self, name: object, choices: Collection[str]) -> str | None:
+        """The role declared for `name`, which must be one of `choices`; or None."""
+        if not self._roles:
+            return None
+        self._asked.add(key(name))
+        role = self._roles.get(key(name))
+        if role is not None and role not in choices:
+            raise ValueError(f"read_as cannot make {name!r} {role!r}. Its choices are {listed(choices, 20)}.")
+        return role
+
+    def unused(self, but: Collection[str] = ()) -> set[str]:
+        """The declared names that nothing has asked about, as `key` spells them, less those with the roles `but`."""
+        return {name for name, role in self._roles.items() if role not in but} - self._asked
+
+    def note(self, line: str) -> None:
+        """Report a decision, once."""
+        if line not in self.notes:
+            self.notes.append(line)
+
+    def note_names(self, what: str, names: Iterable, most: int = 20) -> None:
+        """Report a decision about these names, if there are any."""
+        if names := list(names):
+            self.note(f"{what}: {listed(names, most)}.")
+
+    def note_spellings(self, spelling: Mapping[str, str]) -> None:
+        """Report the spellings that are merged into another."""
+        merged = [f"{name} = {best}" for name, best in sorted(spelling.items()) if name != best]
+        self.note_names("Spellings read as one label", merged)
+
+
+def setting(name: object, role: str) -> str:
+    """The parameter that gives `name` this role, as a user would type it.
+
+    >>> print(setting("checked", "ignore"))
+    -p read_as "checked=ignore"
+    """
+    pair = f"{name}={role}"
+    return f'-p read_as "{pair}"' if len(split_names(pair)) == 1 else f"-p read_as \"'{pair}'\""
+
+
+def ambiguous(doubt: str, readings: Mapping[str, str]) -> ValueError:
+    """The error that states a `doubt`, then each possible reading with the setting that chooses it."""
+    return ValueError("\n".join([f"{doubt} Choose:", *(f"  {what}: {how}" for what, how in readings.items())]))
