@@ -5,10 +5,12 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
+  - filelock=4.2
   - h5py=3.16
   - ipywidgets=8.1
   - joblib=1.5
   - jupyterlab=4.6
+  - latex2mathml=3.77
   - lazy-loader=0.6
   - liac-arff=2.5
   - matplotlib-base=3.11
@@ -20,6 +22,7 @@ dependencies:
   - papermill=2.7
   - pillow=12.3
   - pooch=1.9
+  - psutil=7.2
   - pyyaml=6.0
   - requests=2.34
   - scikit-learn=1.9

@@ -1,43 +1,140 @@
 """What every estimator promises."""
 
+import inspect
 import pickle
+import re
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.utils import estimator_checks
 
+import zslcore
 from zslcore import (
     BLZSL,
     COSTA,
-    DAP,
     ESZSL,
-    JLSE,
     SPZSR,
-    SSE,
+    CalibratedStacking,
     Cooccurrence,
+    FewShotSVM,
+    HeldOutClasses,
+    LinearSVMs,
     NeighborhoodPropagation,
     ZeroShotClassifier,
     ZeroShotTagger,
 )
+from zslcore.recognition.base import Recogniser
 
-RECOGNISERS = [
-    BLZSL(),
-    DAP(),
-    ESZSL(),
-    SSE(),
-    JLSE(),
-    SPZSR(ESZSL(), n_runs=4),
-    NeighborhoodPropagation(ESZSL()),
-    ZeroShotClassifier(),
-]
+PUBLIC = [getattr(zslcore, name) for name in zslcore.__all__]
+CLASSES = [found for found in PUBLIC if isinstance(found, type) and issubclass(found, BaseEstimator)]
+QUICK = {
+    SPZSR: SPZSR(ESZSL(), n_runs=4),
+    NeighborhoodPropagation: NeighborhoodPropagation(ESZSL()),
+    CalibratedStacking: CalibratedStacking(ESZSL()),
+}
+ESTIMATORS = [QUICK[kind] if kind in QUICK else kind() for kind in CLASSES]
+RECOGNISERS = [e for e in ESTIMATORS if isinstance(e, Recogniser) and not isinstance(e, CalibratedStacking)]
 TAGGERS = [COSTA(), ZeroShotTagger()]
+ON_FEATURES = [*RECOGNISERS, QUICK[CalibratedStacking], *TAGGERS, LinearSVMs(), FewShotSVM()]
+# The rest of scikit-learn's checks expect a classifier to name the classes that it was trained on.
+CHECKS_OF_THE_CONSTRUCTOR = [
+    "check_estimator_cloneable",
+    "check_estimator_repr",
+    "check_no_attributes_set_in_init",
+    "check_get_params_invariance",
+    "check_set_params",
+    "check_do_not_raise_errors_in_init_or_set_params",
+    "check_mixin_order",
+    "check_valid_tag_types",
+    "check_parameters_default_constructible",
+]
+CHECKS_OF_THE_FIT = [
+    "check_estimators_fit_returns_self",
+    "check_estimators_overwrite_params",
+    "check_dont_overwrite_parameters",
+    "check_dict_unchanged",
+    "check_n_features_in",
+    "check_fit_check_is_fitted",
+    "check_estimators_unfitted",
+    "check_fit1d",
+    "check_readonly_memmap_input",
+    "check_f_contiguous_array_estimator",
+    "check_fit_idempotent",
+]
 
 
 def each(methods):
     return pytest.mark.parametrize("method", methods, ids=lambda method: type(method).__name__)
+
+
+def fitting_on_x_and_y(method):
+    """The method with the `fit(X, y)` that scikit-learn's checks call. It makes up the rest of the arguments."""
+
+    def fit(self, X, y):
+        y, rng = np.arange(len(y)) % 5, np.random.default_rng(0)
+        labels = pd.DataFrame({"a": y < 2, "b": y % 2 == 1, "c": y < 3})
+        if isinstance(method, Recogniser):
+            rest = y, pd.DataFrame(rng.random((7, 3)))
+        elif isinstance(method, FewShotSVM):
+            rest = y % 2, np.zeros(np.shape(X)[-1])
+        else:
+            rest = (
+                (labels,) if isinstance(method, LinearSVMs) else (labels[["a", "b"]], Cooccurrence.from_labels(labels))
+            )
+        return type(method).fit(self, X, *rest)
+
+    class Completed(type(method)):
+        def fit(self, X, y, *rest):
+            return super().fit(X, y, *rest) if rest else fit(self, X, y)
+
+    return Completed(**method.get_params(deep=False))
+
+
+@each(ESTIMATORS)
+def test_scikit_learns_checks_of_the_constructor(method):
+    for name in CHECKS_OF_THE_CONSTRUCTOR:
+        getattr(estimator_checks, name)(type(method).__name__, method)
+
+
+@each(ON_FEATURES)
+def test_scikit_learns_checks_of_the_fit(method):
+    for name in CHECKS_OF_THE_FIT:
+        getattr(estimator_checks, name)(type(method).__name__, fitting_on_x_and_y(method))
+
+
+@each(ON_FEATURES)
+def test_reordered_columns_are_refused(method):
+    X = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=["red", "green", "blue"])
+    model = fitting_on_x_and_y(method).fit(X, np.zeros(40))
+    with warnings.catch_warnings(action="error"):
+        assert len(model.decision_function(X)) == 40
+    with pytest.raises(ValueError, match="same order"):
+        model.decision_function(X[["blue", "green", "red"]])
+
+
+@each([ESZSL(1, 1), ZeroShotClassifier()])
+def test_cross_validation_on_seen_classes_is_refused_and_the_splitter_works(recognition, method):
+    X, y, attributes = recognition.X, recognition.y, {"attributes": recognition.attributes}
+    with pytest.warns(UserWarning, match="cv=HeldOutClasses"):
+        assert np.isnan(cross_val_score(method, X, y, cv=2, params=attributes)).all()
+    with pytest.raises(ValueError, match="cv=HeldOutClasses"):
+        GridSearchCV(method, {"random_state": [0, 1]}, error_score="raise").fit(X, y, **attributes)
+    assert GridSearchCV(method, {"random_state": [0]}, cv=HeldOutClasses()).fit(X, y, **attributes).best_score_ > 0.4
+
+
+@pytest.mark.parametrize("name", [name for name in zslcore.__all__ if callable(getattr(zslcore, name))])
+def test_every_argument_is_explained(name):
+    public = getattr(zslcore, name)
+    methods = [m for n, m in inspect.getmembers(public, inspect.isfunction) if n[0] != "_" and n != "set_fit_request"]
+    for function in [public, *(method for method in methods if method.__module__.startswith("zslcore"))]:
+        explained = re.findall(r"\w+", " ".join(re.findall(r"^[*\w, ]+(?= :|$)", inspect.getdoc(function), re.M)))
+        assert set(inspect.signature(function).parameters) - {"self"} <= set(explained), function.__qualname__
 
 
 @each(RECOGNISERS)
@@ -94,9 +191,10 @@ def test_recognisers_name_the_cause_of_bad_input(recognition, method):
 
 @each(RECOGNISERS)
 def test_recognisers_manage_the_smallest_problem(method):
-    attributes = pd.DataFrame([[1, 0], [0, 1], [1, 1]], ["a", "b", "c"])
-    X = np.random.default_rng(0).random((10, 3))
-    assert clone(method).fit(X, ["a", "b"] * 5, attributes).predict(X[:2]).tolist() == ["c", "c"]
+    attributes = pd.DataFrame([[1, 0], [0, 1], [0.9, 0.2], [0.2, 0.9]], ["a", "b", "like a", "like b"])
+    X = np.tile(np.eye(3)[:2], (10, 1)) + 0.1 * np.random.default_rng(0).random((20, 3))
+    model = clone(method).fit(X[:10], ["a", "b"] * 5, attributes)
+    assert model.predict(X[10:]).tolist() == ["like a", "like b"] * 5
 
 
 @each([SPZSR(ESZSL(), n_runs=2), ZeroShotClassifier()])

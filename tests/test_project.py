@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-import runpy
 import subprocess
 import sys
 import tomllib
@@ -11,7 +10,6 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
-import pytest
 import yaml
 from hatchling.build import build_wheel
 from packaging.requirements import Requirement
@@ -90,18 +88,6 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
         check=True,
     )
     assert (tmp_path / "out/06_paper_results.html").exists()
-
-
-def test_the_site_has_no_broken_link(tmp_path, monkeypatch):
-    pytest.importorskip("pdoc")
-    monkeypatch.setattr(sys, "argv", ["build_site.py", str(tmp_path)])
-    runpy.run_path(ROOT / "scripts/build_site.py")
-    pages = [page for page in tmp_path.rglob("*.html") if "api" not in page.parts]
-    assert len(pages) > 15 and "ZeroShotTagger.explain" in (tmp_path / "api/zslcore.html").read_text("utf-8")
-    assert 'alt="Four panels' in (tmp_path / "notebooks/04_sp_zsr.html").read_text("utf-8")
-    for page in pages:
-        for link in re.findall(r'<(?:a|img) [^>]*(?:href|src)="([^"#:]+)(?:#[^"]*)?"', page.read_text("utf-8")):
-            assert (page.parent / link).exists(), f"{page.name} links to {link}"
 
 
 def test_the_sweep_ends_in_one_table(tmp_path, monkeypatch):

@@ -82,7 +82,7 @@ def _resplit(data: RecognitionData, split: str, seed: int) -> RecognitionData:
     if data.source is None:
         return replace(data, train=training_rows(data.y, split, seed), split=split)
 
-    other = load(data.source, "recognition", data.features, seed, split)
+    other = load(data.source, "recognition", data.features, seed, split, read_as=data.read_as, leave_out=data.leave_out)
     # A vocabulary must be learnt again without the new test classes. Any other features stay as the caller has them.
     X = other.X if hasattr(other.encoder, "means_") else data.X
     return replace(data, X=X, train=other.train, split=other.split)

@@ -1,6 +1,6 @@
 """From a data set's name or path to arrays that the protocols can use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 
 def load(
     dataset: str | Path = "scenes", task: str = "tagging", features: str = "fisher", seed: int = 0,
-    split: str | None = None, new_vocabulary: bool = False,
+    split: str | None = None, new_vocabulary: bool = False, read_as: str | None = None, leave_out: Sequence = (),
 ) -> Any:  # fmt: skip
     """Read a data set with its features, which come through the cache.
 
@@ -36,6 +36,10 @@ def load(
         For recognition: "standard", "proposed", "random", or a file with an unseen class a line.
     new_vocabulary : bool, default False
         Fit the stored Fisher vocabulary again.
+    read_as : str, optional
+        Settles a column or a file of your own that can be read in two ways, as in "checked=ignore".
+    leave_out : list of paths
+        Files or folders inside your own data that are not part of it.
 
     Returns
     -------
@@ -43,7 +47,7 @@ def load(
         It has `X`, `train`, `ids` and `notes`; then `labels`, or `y`, `attributes` and `unseen`. With an image-text
         model, `text` holds a vector for each label's or class's name.
     """
-    data = replace(read(dataset, task, seed, split), source=dataset)
+    data = replace(read(dataset, task, seed, split, read_as, leave_out), source=dataset)
     return with_features(data, features, seed, new_vocabulary)
 
 
