@@ -128,9 +128,9 @@ def choose_c():
 
 
 @threadpool_limits.wrap(1, "blas")  # its best: otherwise BLAS's threads and KMeans' fight
-def plain_algorithm_1(S, E, lambda_s, lambda_t):
+def plain_algorithm_1(S, E, lambda_s, lambda_t, random_state):
     votes, K = np.zeros(S.shape), S.shape[1]
-    for seed in range(100):
+    for seed in range(100 * random_state, 100 * random_state + 100):
         kmeans = KMeans(K, n_init=1, random_state=seed).fit(E)
         average = np.array([S[kmeans.labels_ == k].mean(axis=0) for k in range(K)])
         class_of = linear_sum_assignment(average, maximize=True)[1]
@@ -150,9 +150,14 @@ def structured():
     data = load("cub", "recognition")
     base = BLZSL(rho=0.1).fit(data.X[data.train], data.y[data.train], data.attributes)
     arguments = base.decision_function(data.X[data.unseen]), base.transform(data.X[data.unseen]), 0.3, 0.001
-    (votes, ours), (plain, peer) = timed(structured_prediction, *arguments), timed(plain_algorithm_1, *arguments)
-    a, b = (100 * class_accuracy(data.y[data.unseen], base.classes_[v.argmax(axis=1)]) for v in (votes, plain))
-    report("structured_prediction", ours, peer, f"accuracy {a:.2f} against {b:.2f}")
+
+    def over_ten_seeds(algorithm):
+        runs = [timed(algorithm, *arguments, random_state=seed) for seed in range(10)]
+        accuracy = [100 * class_accuracy(data.y[data.unseen], base.classes_[v.argmax(axis=1)]) for v, _ in runs]
+        return np.median([seconds for _, seconds in runs]), f"{np.mean(accuracy):.2f} ± {np.std(accuracy, ddof=1):.2f}"
+
+    (ours, a), (peer, b) = over_ten_seeds(structured_prediction), over_ten_seeds(plain_algorithm_1)
+    report("structured_prediction", ours, peer, f"accuracy {a} against {b}")
 
 
 def costa_table():
