@@ -24,6 +24,7 @@ from zslcore import (
     TaggingProtocol,
     ZeroShotClassifier,
     ZeroShotTagger,
+    average_precision,
     load,
     plots,
 )
@@ -31,7 +32,7 @@ from zslcore.experiments.few_shot import draw_examples
 from zslcore.numerics import centre_and_length, unit_rows
 
 FOLDER = Path(__file__).parents[1] / "figures" / "photographs"
-CREDIT = "A frame with a cross is a mistake. Photographs: UC Merced Land Use, from USGS imagery."
+CREDIT = "A cross marks a mistake, by the data set's labels. Photographs: UC Merced Land Use, from USGS imagery."
 WIDTH, SIDE = 6, 112
 HIDDEN = ["cars", "water", "sand", "court"]  # a quarter of the 17 tags, from common to rare
 RANKED = "Each row samples the top of a ranking, down to as many photographs as truly have the tag."
@@ -63,6 +64,7 @@ def tag_row(protocol, label, scores, heading="", n=None):
     top = np.argsort(-np.asarray(scores), kind="stable")[: truth.sum() if n is None else n]
 
     name = "\n".join(filter(None, [f"“{label}”", heading, f"{truth[top].sum()} of {len(top)} right"]))
+    name += "" if n is None else f"\n{truth.sum() - truth[top].sum()} missed"
     return name, images[evenly(top)], ~truth[evenly(top)], None
 
 
@@ -87,15 +89,11 @@ def classes(protocol, model):
     return [class_row(protocol, name, named) for name in np.unique(protocol.y_test)]
 
 
-def from_names():
-    return tagging("siglip").with_counts(None, "names").fit(ZeroShotTagger(), HIDDEN)
-
-
 def readme():
+    protocol = tagging("siglip").with_counts(None, "names")
     title = "Four new tags from their names alone, by ZeroShotTagger on SigLIP, with 13 other tags known."
-    return f"{title}\nEach row samples what was tagged, from the surest on the left.", tags(
-        tagging("siglip"), from_names()
-    )
+    rows = tags(protocol, protocol.fit(ZeroShotTagger(), HIDDEN))
+    return f"{title}\nEach row samples what was tagged, from the surest on the left.", rows
 
 
 def start_here():
@@ -166,9 +164,17 @@ def classifier():
 def tagger_from_names():
     protocol = tagging("siglip")
     raw = pd.DataFrame(protocol.X_test @ protocol.data.text.T.to_numpy(), columns=protocol.data.text.index)
-    both = {"SigLIP's scores": raw, "ZeroShotTagger": scores_of(from_names(), protocol.X_test)}
-    rows = [tag_row(protocol, label, both[heading][label], heading) for label in HIDDEN[:2] for heading in both]
-    return f"From the name alone, with 13 other tags known.\n{RANKED}", rows
+    named = protocol.with_counts(None, "names")
+    folds = (scores_of(named.fit(ZeroShotTagger(), fold), protocol.X_test) for fold in protocol.folds("ZS75")[:4])
+    both = {"SigLIP's scores": raw, "ZeroShotTagger": pd.concat(folds, axis=1)[raw.columns]}
+
+    before, after = (average_precision(protocol.Y_test[raw.columns], scores) for scores in both.values())
+    extremes = raw.columns[np.argsort(after - before)[[-1, 0]]]
+    rows = [tag_row(protocol, label, both[heading][label], heading) for label in extremes for heading in both]
+    return (
+        f"From the name alone: of 17 tags, where the tagger gains most over the model, and where least.\n{RANKED}",
+        rows,
+    )
 
 
 def classifier_from_names():

@@ -33,8 +33,8 @@ def names_written(source):
 
 
 def run_needed(sources, wanted):
-    """Run the wanted sources, and the earlier ones that define the names which they read."""
-    chosen, needed = [], set()
+    """Run the wanted sources, the parameters, and the earlier sources that define the names which they read."""
+    chosen, needed = [], {"output_dir"}
     for source in reversed(sources):
         if source not in wanted and not needed & names_written(source):
             continue
