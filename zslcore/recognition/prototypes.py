@@ -1,99 +1,187 @@
-"""Predict where each unseen class lies from its attributes, and how wrong that prediction may be."""
+"""The prior on the class means: where its description puts each class, and how wrong that may be."""
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from zslcore.numerics import by_blocks, group_sums, power_normalise, top_directions, unit_rows
-from zslcore.recognition.task import Task
+from zslcore.numerics import group_sums, unit_rows
 
-N_DIMENSIONS = 1280
-SHRINKAGE = 1.5  # added to every within-class variance, as a multiple of their mean
-DOUBT_FLOOR = 0.03  # the error allowed in directions where no seen class has shown any
-KERNEL_WIDTH = 0.5
-KERNEL_RIDGES = (0.1, 0.4, 1.6)
-CLEARLY_BETTER = 0.95  # small differences in leave-one-out error do not predict accuracy
+SHRINKAGE = 0.4  # added to the within-class variance in every direction, as a share of its mean
+ATTRIBUTE_POWER = 0.7  # below 1, so that "sometimes" differs more from "never" than "always" does from "mostly"
+RELEVANCE_POWER = 0.4  # how strongly an attribute is weighted by how much the class means change with it
+KERNEL_SCALE = 0.5  # two classes at the average distance have a kernel of exp(-0.5)
+KERNEL_NOISE = 0.1  # the variance of a class's mean that no description explains, relative to the rest
+KERNEL_OFFSET = 10.0  # the variance of what all classes share: large, so that the data decide it
+ERROR_SHARE = 0.4  # the prior's covariance is this much of that of the left-out classes' errors,
+SPREAD_SHARE = 0.05  # plus this much of the images' own covariance,
+LEAST_VARIANCE = 0.02  # plus this in every direction
+EXAMPLE_WEIGHT = 0.2  # images of one class are alike in more than their class, so five count as one
+NAMES_SHRINKAGE = 1.0
+NAMES_SPREAD_SHARE = 0.3
+NAMES_NOISE = 0.3
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A Gaussian prior on the class means, in a space where the images of one class have a variance near 1.
+
+    Along axis d, the classes' means are Normal(means[:, d], variance[d] * covariance). The axes are independent.
+
+    Attributes
+    ----------
+    means : ndarray of shape (n_classes, n_axes)
+    variance : ndarray of shape (n_axes,)
+        How far a mean that is predicted from a description may be off.
+    covariance : ndarray of shape (n_classes, n_classes)
+        How the classes' errors go together. The diagonal is 1 for an unseen class, and less for a seen one.
+    seen : ndarray of shape (n_classes,)
+        True for the classes with training images.
+    other_mean, other_variance : ndarray of shape (n_axes,)
+        The same prior for a class of which nothing is known.
+    """
+
+    means: np.ndarray
+    variance: np.ndarray
+    covariance: np.ndarray
+    seen: np.ndarray
+    other_mean: np.ndarray
+    other_variance: np.ndarray
 
 
 @dataclass(frozen=True)
 class Prototypes:
-    """A space in which one class's images have a variance near 1, and the classes' places in it."""
+    """A whitened space, and the prior on the class means in it.
+
+    Attributes
+    ----------
+    centre : ndarray of shape (n_components,)
+    projection : ndarray of shape (n_components, n_axes)
+    radius : float
+        The length that every image is given.
+    prior : Prior
+    """
 
     centre: np.ndarray
-    projection: np.ndarray  # (d, dimensions)
-    scale: float
-    seen: np.ndarray  # measured means
-    unseen: np.ndarray  # predicted means
-    doubt: np.ndarray  # the variance of a predicted mean's error, along each axis
-    kinship: np.ndarray  # (unseen, unseen): how the errors of two classes go together
+    projection: np.ndarray
+    radius: float
+    prior: Prior
 
-    def embed(self, X: np.ndarray) -> np.ndarray:
-        """Images in this space."""
-        return self.scale * _projected(X, self.centre, self.projection)
+    def embed(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The images as points of this space, and the length of each before it was set to `radius`."""
+        whitened = (X - self.centre) @ self.projection
+        return self.radius * unit_rows(whitened), np.linalg.norm(whitened, axis=1)
 
     @classmethod
-    def learn(cls, task: Task, whiten: bool = True, seed: int = 0) -> Self:
-        """Whiten, regress the class means on the attributes, and turn to the axes of the errors."""
-        centre = task.X.mean(axis=0, dtype=float).astype(np.float32)
-        projection = _whitening(task, centre, SHRINKAGE if whiten else 1e6, seed)
-        points = _projected(task.X, centre, projection)
-        means = group_sums(points, task.codes, len(task.seen)) / np.bincount(task.codes)[:, None]
-        predicted, errors, kinship = _regress(task.seen, task.unseen, means)
-        doubt, axes = np.linalg.eigh(errors.T @ errors / len(errors))
-        # The unit of length is the scatter within classes, along the axes where the errors lie.
-        erring = axes[:, -len(means) :].astype(np.float32)
-        scatter = float((points @ erring - (means.astype(np.float32) @ erring)[task.codes]).std())
-        scale = 1 / max(scatter, 0.1 * float(np.sqrt(doubt.mean())), 1e-6)
-        doubt = 0.7 * scale**2 * np.maximum(doubt, 0) + DOUBT_FLOOR
-        seen, unseen = ((scale * m @ axes).astype(np.float32) for m in (means, predicted))
-        return cls(centre, projection @ axes.astype(np.float32), scale, seen, unseen, doubt.astype(np.float32), kinship)
+    def learn(
+        cls, X: np.ndarray, codes: np.ndarray, attributes: np.ndarray | None, text: np.ndarray | None, generalized: bool
+    ) -> Self:
+        """Learn from images X of the seen classes, which `codes` numbers and the descriptions list first.
+
+        The prior lists the unseen classes, and then, if `generalized`, the seen ones.
+        """
+        centre = X.mean(axis=0, dtype=float).astype(np.float32)
+        whitening = cls.whitening(X - class_means(X, codes)[codes], SHRINKAGE)
+        points = unit_rows((X - centre) @ whitening)
+        measured = class_means(points, codes)
+
+        kernel = class_kernel(attributes, text, measured)
+        predicted, covariance, errors = regress(kernel, measured)
+
+        # On the axes of the prior's own covariance, the directions are independent.
+        spread = points.T @ points / len(points)
+        variance, axes = np.linalg.eigh(ERROR_SHARE * errors.T @ errors / len(errors) + SPREAD_SHARE * spread)
+
+        # The unit of length is the scatter within a class, along the axes on which the classes differ.
+        scatter = ((points - measured[codes]) @ axes[:, -len(measured) :]).std()
+        radius = 1 / max(float(scatter), 0.1 * float(measured.std()), 1e-6)
+        variance = radius**2 * np.maximum(variance, 0) + LEAST_VARIANCE
+        means = radius * np.vstack([predicted, measured]) @ axes
+
+        covariance = linalg.block_diag(covariance, np.diag(1 / (1 + EXAMPLE_WEIGHT * np.bincount(codes))))
+        seen = np.arange(len(means)) >= len(predicted)
+        named = slice(None if generalized else len(predicted))
+        covariance = covariance[named, named].astype(np.float32)
+        prior = Prior(means[named], variance, covariance, seen[named], means.mean(axis=0), variance + means.var(axis=0))
+        return cls(centre, whitening @ axes, radius, prior)
+
+    @classmethod
+    def from_batch(cls, X: np.ndarray, text: np.ndarray) -> Self:
+        """With no training images, whiten by the batch X itself, and expect every class at its centre."""
+        centre = X.mean(axis=0)
+        whitening = cls.whitening(X - centre, NAMES_SHRINKAGE)
+        points = unit_rows((X - centre) @ whitening)
+
+        # The unit of length is the batch's spread along the axes that hold most of it.
+        spread, axes = np.linalg.eigh(points.T @ points / len(points))
+        radius = 1 / max(float(np.linalg.norm(spread)), 1e-6) ** 1.0
+        variance = NAMES_SPREAD_SHARE * radius**2 * np.maximum(spread, 0)
+
+        # What all the classes share has gone with the centre.
+        centring = np.eye(len(text)) - 1 / len(text)
+        kernel = centring @ np.exp(-KERNEL_SCALE * _relative_distances(text)) @ centring
+        covariance = _correlation(kernel / (kernel.diagonal().mean() or 1) + NAMES_NOISE * np.eye(len(text)))
+
+        means = np.zeros((len(text), len(variance)), np.float32)
+        prior = Prior(means, variance, covariance, np.zeros(len(text), bool), means[0], variance)
+        return cls(centre, whitening @ axes, radius, prior)
+
+    @staticmethod
+    def whitening(deviations: np.ndarray, shrinkage: float) -> np.ndarray:
+        """The map that evens out the variance of the `deviations`, so that what varies within a class counts less."""
+        scatter = deviations.T @ deviations
+        scatter = scatter / (scatter.diagonal().mean() or 1) + np.float32(shrinkage) * np.eye(len(scatter), dtype="f")
+        return np.linalg.inv(np.linalg.cholesky(scatter)).T
 
 
-def log_likelihood(points: np.ndarray, means: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """-|x - mean|^2 / 2 for each class, discounting the axes along which its mean is in `doubt` (classes, axes)."""
-    precision = 1 / (1 + doubt)
-    return points @ (means * precision).T - (points**2 @ precision.T + (means**2 * precision).sum(axis=1)) / 2
+def class_means(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The mean row of each class."""
+    sizes = np.bincount(codes)
+    return group_sums(X, codes, len(sizes)) / sizes[:, None].astype(X.dtype)
 
 
-def _projected(X: np.ndarray, centre: np.ndarray, projection: np.ndarray) -> np.ndarray:
-    return by_blocks(lambda block: unit_rows((block - centre) @ projection), X, rows=2048)
+def class_kernel(attributes: np.ndarray | None, text: np.ndarray | None, means: np.ndarray) -> np.ndarray:
+    """How alike every two classes are, by their attributes, their names or both. `means` are the first classes'."""
+    descriptions = [] if text is None else [text]
+    if attributes is not None:
+        descriptions.append(_weighted_attributes(attributes, means))
+    return np.exp(-KERNEL_SCALE * np.mean([_relative_distances(rows) for rows in descriptions], axis=0))
 
 
-def _whitening(task: Task, centre: np.ndarray, shrinkage: float, seed: int) -> np.ndarray:
-    """The top principal directions, scaled so that those in which one class varies much count less."""
-    total = np.zeros((task.X.shape[1],) * 2, np.float32)
-    for block in np.array_split(task.X, len(task.X) // 10_000 + 1):
-        centred = block - centre
-        total += centred.T @ centred
-    top = top_directions(total, min(N_DIMENSIONS, len(task.X)), seed)
-    offsets = (task.means - centre) @ top
-    inside = top.T @ total @ top
-    variance, axes = np.linalg.eigh(inside - (offsets.T * np.bincount(task.codes)) @ offsets)
-    variance = np.maximum(variance, 0) + 1e-4 * np.trace(inside) / len(inside) + 1e-20
-    return top @ (axes / np.sqrt(variance / variance.mean() + shrinkage)).astype(np.float32)
+def regress(kernel: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gaussian process regression from the first classes, whose `means` are known, to the others.
 
-
-def _regress(seen: np.ndarray, unseen: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Kernel ridge regression from attributes to means. Another kernel replaces the first only if clearly better.
-
-    Returns the unseen means, each seen class's leave-one-out error, and the unseen errors' covariance.
+    Returns the others' predicted means, the correlation between their errors,
+    and the error of each known mean when it is predicted from the rest.
     """
-    table, C = np.vstack([seen, unseen]), len(seen)
-    # Columns in different units need a common range; otherwise their sizes carry information.
-    ranged = (table - table.min(axis=0)) / np.maximum(np.ptp(table, axis=0), 1e-300)
-    distances = [cdist(t, t, "sqeuclidean") for t in (power_normalise(table), ranged)]
+    known, new = slice(len(means)), slice(len(means), None)
+    kernel = kernel / (1 - kernel.mean() or 1) + KERNEL_OFFSET + KERNEL_NOISE * np.eye(len(kernel))
+    inverse = np.linalg.inv(kernel[known, known])
 
-    def fit(distance: np.ndarray, ridge: float) -> tuple[np.ndarray, ...]:
-        kernel = np.exp(-KERNEL_WIDTH * distance / (distance[:C, :C].mean() or 1))
-        kernel = kernel / (1 - kernel[:C, :C].mean() or 1) + 10 + ridge * np.eye(len(kernel))  # 10: a free offset
-        inverse = np.linalg.inv(kernel[:C, :C])
-        weights, mix = inverse @ means, kernel[C:, :C] @ inverse
-        kinship = (kernel[C:, C:] - mix @ kernel[:C, C:]) / np.mean(1 / inverse.diagonal())
-        return mix @ means, weights / inverse.diagonal()[:, None], kinship
+    weights = kernel[new, known] @ inverse
+    covariance = kernel[new, new] - weights @ kernel[known, new]
+    errors = inverse @ means / inverse.diagonal()[:, None]
+    return (weights @ means).astype(np.float32), _correlation(covariance), errors.astype(np.float32)
 
-    first, *others = (fit(*settings) for settings in product(distances, KERNEL_RIDGES))
-    best = min(others, key=lambda result: np.square(result[1]).sum())
-    return best if np.square(best[1]).sum() < CLEARLY_BETTER * np.square(first[1]).sum() else first
+
+def _weighted_attributes(attributes: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Attribute rows of length 1, which depend on no column's unit or origin."""
+    attributes = attributes[:, np.ptp(attributes, axis=0) > 0]
+    scaled = ((attributes - attributes.min(axis=0)) / np.ptp(attributes, axis=0)) ** ATTRIBUTE_POWER
+
+    # An attribute's relevance is the variance of the class means that a straight line in it explains.
+    directions = unit_rows((scaled[: len(means)] - scaled[: len(means)].mean(axis=0)).T)
+    relevance = np.square(directions @ means).sum(axis=1)
+    return unit_rows((scaled - scaled.mean(axis=0)) * relevance**RELEVANCE_POWER)
+
+
+def _relative_distances(rows: np.ndarray) -> np.ndarray:
+    distances = cdist(rows, rows, "sqeuclidean")
+    return distances / (distances.mean() or 1)
+
+
+def _correlation(covariance: np.ndarray) -> np.ndarray:
+    deviation = np.sqrt(covariance.diagonal())
+    return (covariance / np.outer(deviation, deviation)).astype(np.float32)

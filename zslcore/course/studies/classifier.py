@@ -22,12 +22,7 @@ BATCHES = {
     "skewed 20:1": skewed(20),
     **{f"batch of {n}": some_images(n) for n in (1, 3, 10, 30, 100)},
 }
-CLASSIFIER_ABLATIONS = {
-    "No whitening": ZeroShotClassifier(whiten=False),
-    "No discounting": ZeroShotClassifier(discount=False),
-    "No neighbours": ZeroShotClassifier(n_neighbors=0),
-    "Sizes left uneven": ZeroShotClassifier(class_sizes="uneven"),
-}
+CLASSIFIER_ABLATIONS: dict = {}
 
 
 def classifier(dataset: str, split: str, features: str = "fisher", seeds: range = range(1)) -> list[pd.DataFrame]:
