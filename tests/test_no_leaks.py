@@ -122,3 +122,9 @@ def test_a_cached_vocabulary_is_renewed_when_its_images_are_held_out_or_gone(cac
         Image.open(image).rotate(30).save(image)
     load(photos)
     assert len(fitted_on) == 3
+
+
+def test_copies_stay_on_one_side_in_the_generalised_setting(recognition_data):
+    groups = np.arange(800) // 5
+    train = RecognitionProtocol(replace(recognition_data, groups=groups)).with_seen_test_images().data.train
+    assert 0 < train.sum() < 600 and set(groups[train]).isdisjoint(groups[~train])

@@ -153,6 +153,8 @@ class RecognitionProtocol:
         if (train | self.data.unseen).all():
             shuffled = pd.Series(self.data.y).sample(frac=1, random_state=self.seed)
             place_in_class = shuffled.groupby(shuffled).cumcount().sort_index().to_numpy()
+            if self.data.groups is not None:  # copies of one image take the first one's place
+                place_in_class = pd.Series(place_in_class).groupby(self.data.groups).transform("first").to_numpy()
             train = train & (place_in_class % 5 != 4)
         if (train | self.data.unseen).all():
             raise ValueError("The generalised setting needs a seen class with five images or more.")
