@@ -20,6 +20,14 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("-o", type=Path, metavar="DIR", help="an empty or new folder; by default a new one under runs/")
     run.set_defaults(command=_run)
 
+    predict = commands.add_parser("predict", help="tag or name new images with the model that a run saved")
+    predict.add_argument("run", type=Path, metavar="RUN", help="the folder that `zslcore run your_own_data` wrote")
+    predict.add_argument(
+        "images", type=Path, nargs="+", metavar="IMAGES", help="folders or images, or one file of ready features"
+    )
+    predict.add_argument("-o", type=Path, required=True, metavar="FILE.csv", help="where the predictions go")
+    predict.set_defaults(command=_predict)
+
     reproduce = commands.add_parser("reproduce", help="rerun the real-data studies behind data/results/")
     reproduce.add_argument("names", nargs="*", metavar="NAME", help="such as costa or costa.sun09; by default all")
     reproduce.add_argument(
@@ -50,6 +58,18 @@ def _run(arguments: argparse.Namespace) -> None:
     if not isinstance(from_file or {}, dict):
         raise ValueError(f'{arguments.f} must hold lines such as "dataset: cub".')
     run(arguments.notebooks, (from_file or {}) | dict(arguments.p), arguments.o)
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    from zslcore.own_data.predictions import check_replaceable
+    from zslcore.own_data.saved import load_model
+    from zslcore.storage import write_csv
+
+    output = arguments.o.expanduser()
+    check_replaceable(output)
+    table = load_model(arguments.run).predict(arguments.images)
+    write_csv(table, output)
+    print(f"The predictions for {len(table):,} images are in {output}")
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:

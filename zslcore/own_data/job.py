@@ -1,189 +1,200 @@
-"""The steps of a run on a user's own data: describe it, estimate, fit and predict."""
+"""What a job is for either task: describe the files, encode the images, estimate, fit, predict and save."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from IPython.display import HTML
 
-from zslcore.datasets.dataset import Dataset, RecognitionData, TaggingData
-from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol
-from zslcore.experiments.rows import pick
-from zslcore.features.cache import cached_transform
-from zslcore.own_data.estimate import counts_from, estimate_tagging
-from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, visible_files, with_suffix
-from zslcore.readers.layout import find_layout
-from zslcore.readers.new_labels import NewLabels, read_new_labels
-from zslcore.readers.ready_features import read_features
-from zslcore.readers.tables import key, read_attributes
-from zslcore.recognition.classifier import ZeroShotClassifier
-from zslcore.tagging.tagger import ZeroShotTagger
-from zslcore.validation import listed
+from zslcore.experiments.loading import encoder_for
+from zslcore.features.cache import cached_text, make_encoder
+from zslcore.features.images import listing_broken
+from zslcore.own_data.batch import Batch, row_names
+from zslcore.own_data.estimate import Estimate
+from zslcore.own_data.pictures import page, paragraph, strip, tile
+from zslcore.own_data.predictions import Predictions
+from zslcore.own_data.saved import Model
+from zslcore.storage import atomic, write_csv
 
-
-@dataclass
-class Predictions:
-    """Each image's probability for each label or class, and what it is tagged or named as."""
-
-    batch: Dataset
-    probabilities: pd.DataFrame
-    answers: list[str]
-    new: list
-
-    def table(self) -> pd.DataFrame:
-        """What predictions.csv holds: the image, the answer, then a probability for each name, new ones first."""
-        image, answer = (f"({name})" if name in self.probabilities else name for name in ("image", "prediction"))
-        return pd.concat(
-            [pd.DataFrame({image: self.batch.ids, answer: self.answers}), self.probabilities.round(4)], axis=1
-        )
-
-    def top_images(self, names: list, n: int = 8) -> dict[Any, list[Path]]:
-        """The likeliest images for each of these names."""
-        return {name: [self.batch.images[i] for i in self.probabilities[name].nlargest(n).index] for name in names}
+MOST_SHOWN = 100  # labels in the gallery
+MOST_SUMMARISED = 20  # labels in the command's summary
 
 
-@dataclass
-class TaggingJob:
-    """Many labels an image, with new labels described by `source`."""
+@dataclass(kw_only=True, eq=False)
+class Job(ABC):
+    """A run on a user's own data. `read_job` makes one; call its methods in the order in which they stand here.
 
-    data: TaggingData
-    source: NewLabels | None
-    seed: int = 0
+    Attributes
+    ----------
+    data : data set
+        The annotated images.
+    collection : Batch
+        Those, followed by the folder's other images.
+    target : Batch or None
+        The images that `predict` names.
+    features : str
+    seed : int
+    new : list of str
+        The new labels or classes, in the user's order.
+    notes : list of str
+        How the files were read.
+    model : Model
+        Set by `fit`.
+    """
+
+    data: Any
+    collection: Batch
+    target: Batch | None
+    features: str
+    seed: int
+    new: list = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.counts = None if self.source is None else counts_from(self.source, self.data.labels)
-        named = [] if self.counts is None else self.counts.labels.tolist()
-        new = [name for name in named if name not in self.data.labels]
-        self.silent = [name for name in new if self.counts is not None and name in self.counts.unmentioned]
-        self.new = [name for name in new if name not in self.silent]
-        if self.counts is not None and self.silent:
-            self.counts = self.counts.select(name for name in named if name not in self.silent)
+        self.text: pd.DataFrame | None = None
+        self.estimated: Estimate | None = None
 
-    def summary(self) -> list[str]:
-        """How the data was read, in sentences."""
-        labels, positives = self.data.labels, self.data.labels.sum()
-        lines = [
-            f"{len(labels):,} images with {labels.shape[1]} known labels, {positives.sum() / len(labels):.1f} an image."
+    def describe(self) -> list[str]:
+        """How the files were read, which labels they hold, and which images will be predicted, a line for each."""
+        if self.target is not None:
+            batch = f"{len(self.target):,} images from `predict`"
+        elif self._predicts_held_out():
+            batch = f"{(~self.data.train).sum():,} held-out images, since every image has its answer already"
+        else:
+            batch = f"{len(self._own_batch()):,} images of the collection"
+        return [self._headline(), *self.data.notes, *self.notes, f"To predict: {batch}."]
+
+    def encode(self, new_vocabulary: bool = False) -> None:
+        """Turn the images, and the names if the model reads text, into features. They are cached.
+
+        Parameters
+        ----------
+        new_vocabulary : bool, default False
+            Whether to learn the Fisher vocabulary again.
+        """
+        if not self.collection.images:
+            return
+        with listing_broken(self.collection.images):
+            encoder = encoder_for(self.data, self.features, self.seed, new_vocabulary)
+
+        self.collection = self.collection.encoded(encoder)
+        self.target = self.target.encoded(encoder) if self.target else None
+        self.text = cached_text(encoder, self._names()) if reads_names(self.data, self.features) else None
+
+        X = self.collection.X[: len(self.data.train)]
+        self.data = replace(self.data, X=X, text=self.text, features=self.features, encoder=encoder)
+
+    def estimate(self) -> Estimate:
+        """Say how accurate the job is likely to be, by treating known labels or classes as new ones."""
+        self.estimated = self._estimate()
+        return self.estimated
+
+    def fit(self) -> None:
+        """Fit `model` on all that is known."""
+        self.model = self._fitted(np.ones(len(self.data.train), bool))
+
+    def predict(self) -> Predictions:
+        """Apply the model. Its `table()` is what predictions.csv holds."""
+        if self.target is not None:
+            return self.model.apply(self.target)
+        if self._predicts_held_out():
+            return self._fitted(self.data.train).apply(self.collection.select(~self.data.train))
+        return self.model.apply(self._own_batch())
+
+    def gallery(self, predictions: Predictions) -> HTML:
+        """For each new label, what to expect of it in plain words, and its likeliest images.
+
+        Parameters
+        ----------
+        predictions : Predictions
+        """
+        strips = []
+        for name, text, rows in self._findings(predictions, MOST_SHOWN):
+            strips.append(strip(name, text, (tile(predictions.batch, row) for row in rows[:7])))
+
+        if len(self.new) > MOST_SHOWN:
+            strips.append(paragraph(f"These are the first {MOST_SHOWN}. predictions.csv has all {len(self.new):,}."))
+        return HTML("".join(strips))
+
+    def save(self, predictions: Predictions, folder: str | Path | None) -> None:
+        """Write predictions.csv, gallery.html, summary.txt and the model.
+
+        Parameters
+        ----------
+        predictions : Predictions
+        folder : path or None
+            None writes nothing, and says so.
+        """
+        if folder is None:
+            print("Nothing was written. To keep the predictions and the model, set output_dir at the top and run again.")
+            return
+
+        folder = Path(folder).expanduser().absolute()
+        write_csv(predictions.table(), folder / "predictions.csv")
+        self.model.save(folder)
+
+        gallery = page(self.data.name, self.gallery(predictions).data)
+        for name, text in {"gallery.html": gallery, "summary.txt": self._summary(predictions, folder)}.items():
+            with atomic(folder / name) as temporary:
+                temporary.write_text(text, "utf-8")
+        print(f"The predictions and the model are in {folder}")
+
+    def _summary(self, predictions: Predictions, folder: Path) -> str:
+        findings = [f"{name}: {text}" for name, text, _ in self._findings(predictions, MOST_SUMMARISED)]
+        paragraphs = [
+            *([self.estimated.text] if self.estimated else []),
+            *findings,
+            "predictions.csv has a row for each image, and gallery.html shows the likeliest ones.\n"
+            f'For other images: zslcore predict "{folder}" NEW_IMAGES -o new_predictions.csv',
         ]
-        groups = {
-            "Fewer than 5 examples, so expect little of": positives.index[positives < 5],
-            "Annotated on some images only": labels.columns[labels.isna().any()],
-            f"New labels, described by {getattr(self.source, 'kind', None)}": self.new,
-            "Never mentioned in the source, and so not scored": self.silent,
-        }
-        return (
-            lines + self.data.notes + [f"{what}: {listed(names, 50)}." for what, names in groups.items() if len(names)]
-        )
+        return "\n\n".join(paragraphs) + "\n"
 
-    def estimate(self) -> pd.DataFrame | None:
-        """Results rows for held-out images and labels."""
-        return estimate_tagging(self.data, self.source, self.counts, self.seed)
+    def _shown(self, predictions: Predictions) -> list:
+        """The new labels, or a few known ones when nothing is new."""
+        return self.new or list(predictions.probabilities)[:6]
 
-    def predict(self, batch: Dataset, rows: np.ndarray) -> Predictions:
-        """Fit on these rows of the data, and tag the batch."""
-        tagger = ZeroShotTagger(include_known=True, random_state=self.seed)
-        self.model = tagger.fit(_kept(self.data.X, rows), _kept(self.data.labels, rows), self.counts)
-        chances = tagger.predict_proba(batch.X)
-        tags = ["; ".join(map(str, tagger.classes_[row])) for row in chances >= tagger.thresholds_]
-        return Predictions(batch, pd.DataFrame(chances, columns=tagger.classes_, dtype=np.float32), tags, self.new)
+    @abstractmethod
+    def _headline(self) -> str:
+        """The task, and the size of the data."""
 
+    @abstractmethod
+    def _names(self) -> list:
+        """Every label or class, new or known."""
 
-@dataclass
-class RecognitionJob:
-    """One class an image. The new classes are the rows of the attributes that have no images."""
+    @abstractmethod
+    def _own_batch(self) -> Batch:
+        """The part of the collection that is predicted when there is no `target`."""
 
-    data: RecognitionData
-    generalized: bool = True
-    seed: int = 0
+    @abstractmethod
+    def _predicts_held_out(self) -> bool:
+        """Whether the collection leaves nothing to predict."""
 
-    def summary(self) -> list[str]:
-        """How the data was read, in sentences."""
-        sizes, attributes = pd.Series(self.data.y).value_counts(), self.data.attributes
-        new = attributes.index.difference(sizes.index)
-        lines = [
-            f"{sizes.sum():,} images in {len(sizes)} known classes of {sizes.min()} to {sizes.max()} images, "
-            f"with {attributes.shape[1]} attributes."
-        ]
-        return lines + self.data.notes + [f"New classes: {listed(new, 50) or 'none'}."]
+    @abstractmethod
+    def _estimate(self) -> Estimate: ...
 
-    def estimate(self) -> pd.DataFrame | None:
-        """Results rows for held-out classes. None with fewer than four classes."""
-        if not self.data.unseen.any():
-            return None
-        protocol = RecognitionProtocol(self.data, self.seed)
-        chance = protocol.rows([{"value": 1 / len(set(protocol.y_test))}], method="Chance", metric=ACCURACY)
-        alone = protocol.evaluate({"Held-out classes": ZeroShotClassifier()})
-        results = [chance, pick(alone, metric=ACCURACY)]
-        if self.generalized:
-            results.append(protocol.generalized({"Held-out among known classes": ZeroShotClassifier(generalized=True)}))
-        return pd.concat(results, ignore_index=True)
+    @abstractmethod
+    def _fitted(self, rows: np.ndarray) -> Model:
+        """A model that has met the annotations of these rows of `data` only."""
 
-    def predict(self, batch: Dataset, rows: np.ndarray) -> Predictions:
-        """Fit on these rows of the data, and name the batch."""
-        X, y, attributes = _kept(self.data.X, rows), self.data.y[rows], self.data.attributes
-        self.model = ZeroShotClassifier(generalized=self.generalized, random_state=self.seed).fit(X, y, attributes)
-        chances = pd.DataFrame(self.model.predict_proba(batch.X), columns=self.model.classes_, dtype=np.float32)
-        new = chances.columns.difference(pd.unique(y), sort=False)
-        return Predictions(batch, chances, chances.idxmax(axis=1).tolist(), new.tolist())
+    @abstractmethod
+    def _findings(self, predictions: Predictions, most: int) -> list[tuple[Any, str, np.ndarray]]:
+        """For at most so many labels: the name, a few sentences, and the rows to show."""
 
 
-def _kept(table: Any, rows: np.ndarray) -> Any:
-    return table if rows.all() else table[rows]  # picking rows makes a copy
+def collection_of(data: Any) -> Batch:
+    """The annotated images, and then the folder's others."""
+    others = [image.relative_to(data.folder).as_posix() for image in data.unlabelled]
+    return Batch([*(data.ids or row_names(len(data.train))), *others], [*data.images, *data.unlabelled], data.X)
 
 
-def make_job(
-    data: Dataset, new_labels: str | None = None, new_names: str | None = None, generalized: bool = True, seed: int = 0
-) -> TaggingJob | RecognitionJob:
-    """Read the new labels or classes: from `new_labels`, or else from new_labels.* beside the data."""
-    path = Path(new_labels).expanduser() if new_labels else find_layout(data.folder).new_labels if data.folder else None
-    if isinstance(data, TaggingData):
-        if new_names and path is None:
-            raise ValueError("new_names needs a file of captions: -p new_labels PATH.")
-        return TaggingJob(data, read_new_labels(path, data.labels.columns, new_names) if path else None, seed)
-    assert isinstance(data, RecognitionData)
-    if path and (new_labels or path.suffix.lower() in TABLE_SUFFIXES):
-        spelling = {key(name): name for name in data.attributes}
-        added = read_attributes(path).rename(columns=lambda name: spelling.get(key(name), name))
-        if differing := set(added) ^ set(data.attributes):
-            raise ValueError(
-                f"{path} and the attribute table must have the same columns, but differ in {listed(differing)}."
-            )
-        if twice := set(map(key, added.index)) & set(map(key, data.attributes.index)):
-            raise ValueError(f"{path} describes {listed(twice)}, which the attribute table has already.")
-        data = replace(data, attributes=pd.concat([data.attributes, added]))
-    return RecognitionJob(data, generalized, seed)
+def reads_names(data: Any, features: str) -> bool:
+    """Whether the features come from an image-text model, for which a name is evidence."""
+    return bool(data.images) and hasattr(make_encoder(features), "transform_text")
 
 
-def read_batch(data: Dataset, predict: str | None) -> tuple[Dataset, np.ndarray]:
-    """The images to predict, with their features, and the rows of `data` to fit on.
-
-    They come from `predict`, or else from a folder of that name beside the data. Failing both, they
-    are the data's held-out images, which are then not fitted on.
-    """
-    path = Path(predict).expanduser() if predict else data.folder / "predict" if data.folder else None
-    if path is None or not (predict or path.exists()):
-        rows = np.flatnonzero(~data.train)
-        ids = [data.ids[i] if data.ids else f"row {i + 1}" for i in rows]
-        images = [data.images[i] for i in rows] if data.images else []
-        return Dataset(
-            name="held-out images", train=data.train[rows], X=data.X[rows], ids=ids, images=images
-        ), data.train
-    files = visible_files(path) if path.is_dir() else [path]
-    images, arrays = with_suffix(files, *IMAGE_SUFFIXES), with_suffix(files, *ARRAY_SUFFIXES, *TABLE_SUFFIXES)
-    if data.images:
-        if not images:
-            raise ValueError(f"{path} holds no images to predict.")
-        X = cached_transform(data.encoder, images)
-        ids = [image.relative_to(path if path.is_dir() else path.parent).as_posix() for image in images]
-    else:
-        if len(arrays) != 1:
-            raise ValueError(
-                f"The data set is ready features, so {path} must be one file of features of the same kind."
-            )
-        ready, images = read_features(arrays[0]), []
-        X = ready.features(n_columns=data.X.shape[1])
-        ids = ready.ids or [f"row {i + 1}" for i in range(len(X))]
-    return Dataset(name=path.name, train=np.zeros(len(X), bool), X=X, ids=ids, images=images), np.ones(
-        len(data.X), bool
-    )
+def picked(table: Any, rows: np.ndarray) -> Any:
+    """The marked rows, without the copy that picking all of them would make."""
+    return table if rows.all() else table[rows]
