@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from IPython.display import HTML
 
-from zslcore.experiments.loading import encoder_for
-from zslcore.features.cache import cached_text, make_encoder
-from zslcore.features.images import listing_broken
+from zslcore.experiments.loading import with_features
+from zslcore.features.cache import cached_text, cached_transform, make_encoder
 from zslcore.own_data.batch import Batch, row_names
 from zslcore.own_data.estimate import Estimate
 from zslcore.own_data.pictures import page, paragraph, strip, tile
@@ -77,15 +76,13 @@ class Job(ABC):
         """
         if not self.collection.images:
             return
-        with listing_broken(self.collection.images):
-            encoder = encoder_for(self.data, self.features, self.seed, new_vocabulary)
+        self.data = with_features(self.data, self.features, self.seed, new_vocabulary)
+        encoder, others = self.data.encoder, self.data.unlabelled
 
-        self.collection = self.collection.encoded(encoder)
+        X = np.vstack([self.data.X, cached_transform(encoder, others)]) if others else self.data.X
+        self.collection = replace(self.collection, X=X)
         self.target = self.target.encoded(encoder) if self.target else None
         self.text = cached_text(encoder, self._names()) if reads_names(self.data, self.features) else None
-
-        X = self.collection.X[: len(self.data.train)]
-        self.data = replace(self.data, X=X, text=self.text, features=self.features, encoder=encoder)
 
     def estimate(self) -> Estimate:
         """Say how accurate the job is likely to be, by treating known labels or classes as new ones."""
