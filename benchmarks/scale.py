@@ -20,7 +20,7 @@ import pandas as pd
 
 import zslcore
 from zslcore.datasets.catalogue import read
-from zslcore.own_data.estimate import counts_from
+from zslcore.own_data.evidence import evidence_from
 from zslcore.readers.new_labels import read_new_labels
 
 SIZES = ("small", "tall", "wide", "images")
@@ -98,7 +98,7 @@ def counts_job(kind, n, k):
     }
     tables[kind]().to_csv(path)
     names = ",".join(new.index) if kind == "captions" else None
-    return lambda: counts_from(read_new_labels(path, known.columns, names), known)
+    return lambda: evidence_from(read_new_labels(path, known.columns, names), known).counts()
 
 
 def notebook_job(notebook, task, *size):

@@ -156,12 +156,12 @@ def test_a_stated_prevalence_is_used_and_shown(folder, truth, tmp_path):
 
     assert job.prevalence == {"boat": 0.2, "hill": 0.1}
     summary = (tmp_path / "out/summary.txt").read_text("utf-8")
-    assert "20% of your images (stated)" in summary
+    assert "20% of your images (as you stated)" in summary
     assert not any(word in summary for word in ("SUB", "ZS75", "derived", "mAP"))
 
 
 @pytest.mark.parametrize("stated", ["a, b: 5%; c = 0,2", '{"a, b": 0.05, "c": "20%"}', {"A, b": "5 %", "c": 0.2}])
-def test_ways_to_state_prevalence(stated):
+def test_ways_to_state_prevalence(as you stated):
     assert read_prevalence(stated, ["a, b", "c"]) == {"a, b": 0.05, "c": 0.2}
 
 

@@ -18,6 +18,8 @@ from .features.deep import DeepFeatures as DeepFeatures
 from .features.fisher import FisherVectors as FisherVectors
 from .features.image_text import ImageTextFeatures as ImageTextFeatures
 from .metrics import average_precision as average_precision
+from .own_data.reading import read_job as read_job
+from .own_data.saved import load_model as load_model
 from .recognition.blzsl import BLZSL as BLZSL
 from .recognition.classifier import ZeroShotClassifier as ZeroShotClassifier
 from .recognition.dap import DAP as DAP

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from zslcore.datasets.names import TASKS
+from zslcore.datasets.catalogue import DATASETS, fetch
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     reproduce.set_defaults(command=_reproduce)
 
     fetch = commands.add_parser("fetch", help="download and verify a data set ahead of time")
-    fetch.add_argument("name", choices=[*TASKS, "captions"])
+    fetch.add_argument("name", choices=[*DATASETS, "captions"])
     fetch.set_defaults(command=_fetch)
 
     notebooks = commands.add_parser("notebooks", help="copy the notebooks out for editing")
@@ -84,8 +84,6 @@ def _reproduce(arguments: argparse.Namespace) -> None:
 
 
 def _fetch(arguments: argparse.Namespace) -> None:
-    from zslcore.datasets.catalogue import fetch
-
     print(f"{arguments.name} is in {fetch(arguments.name)}")
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from zslcore.readers.cells import key
-from zslcore.readers.files import locate
-from zslcore.readers.tables import Table, read_table, read_text
+from zslcore.readers.files import read_text
+from zslcore.readers.matching import locate
+from zslcore.readers.reading import Reading
+from zslcore.readers.tables import Table, read_table
 from zslcore.storage import write_csv
 
 COLUMNS = ["image", "label", "answer"]
@@ -48,7 +50,7 @@ def _opened(path: Path, ids: list[str]) -> tuple[Table, pd.Series]:
     """The file's cells, and the place in `ids` of each row's image."""
     words = re.findall(r"\w+", read_text(path).casefold()) if path.exists() else []
     if set(words) <= set(COLUMNS):  # no answer yet
-        return Table(path, pd.DataFrame(columns=COLUMNS, dtype=object)), pd.Series(dtype=int)
+        return Table(path, pd.DataFrame(columns=COLUMNS, dtype=object), Reading(), 1, ","), pd.Series(dtype=int)
 
     table = read_table(path)
     cells = table.cells.rename(columns=lambda name: key(name) if key(name) in COLUMNS else name)

@@ -30,7 +30,9 @@ class Batch:
         """The rows that a boolean array marks."""
         rows = np.flatnonzero(marked)
         images = [self.images[row] for row in rows] if self.images else []
-        return replace(self, ids=[self.ids[row] for row in rows], images=images, X=self.X[rows] if self.X.size else self.X)
+        return replace(
+            self, ids=[self.ids[row] for row in rows], images=images, X=self.X[rows] if self.X.size else self.X
+        )
 
 
 def row_names(n: int) -> list[str]:
@@ -59,14 +61,21 @@ def features_in(paths: Iterable[str | Path], n_features: int) -> Batch:
     paths = [Path(path).expanduser() for path in paths]
     files = [file for path in paths for file in with_suffix(_files(path), *ARRAY_SUFFIXES, *TABLE_SUFFIXES)]
     if len(files) != 1:
-        raise ValueError(f"The data set is ready features, so {paths[0]} must be one file of features of the same kind.")
+        raise ValueError(
+            f"The data set is ready features, so {paths[0]} must be one file of features of the same kind."
+        )
 
     ready = read_features(files[0])
     X = ready.features(n_columns=n_features)
     return Batch(ready.ids or row_names(len(X)), X=X)
 
 
+def is_run(folder: Path) -> bool:
+    """Whether a run wrote this folder, whose figures are no photographs."""
+    return (folder / ".started").exists()
+
+
 def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    return visible_files(path) if path.is_dir() else [path]
+    return visible_files(path, is_run) if path.is_dir() else [path]

@@ -32,7 +32,7 @@ class Evidence:
 
     def described(self) -> list:
         """The labels that the source says anything about. This is quick, and raises any fault in the source."""
-        return list(self.source.names)
+        raise NotImplementedError
 
     def counts(self) -> Cooccurrence:
         """The counts of the known labels and the described ones."""
@@ -41,6 +41,11 @@ class Evidence:
     def protocol(self, data: TaggingData, counts: Cooccurrence, seed: int) -> TaggingProtocol:
         """Held-out labels get evidence as good as the new ones': by default, their own part of the same `counts`."""
         return TaggingProtocol(data, seed, 1, counts.select(data.labels.columns), self.source.kind)
+
+    def _beside_known(self, mentioned: set) -> list:
+        """The new labels among these. Their counts say nothing unless some known label is mentioned too."""
+        has_known = not mentioned.isdisjoint(self.Y)
+        return [name for name in self.source.names if has_known and name in mentioned]
 
 
 class Lines(Evidence):
@@ -71,12 +76,12 @@ class Captions(Evidence):
 
     def described(self) -> list:
         labels = self._labels()
-        finder, unmet = LabelFinder(labels), set(self.source.names)
+        finder, met = LabelFinder(labels), set()
         for text in self.source.texts:
-            unmet -= {labels[position] for position in finder.find(text)}
-            if not unmet:  # one mention of each is enough here
+            met |= {labels[position] for position in finder.find(text)}
+            if met.issuperset(self.source.names) and not met.isdisjoint(self.Y):  # one mention is enough here
                 break
-        return [name for name in self.source.names if name not in unmet]
+        return self._beside_known(met)
 
     def counts(self) -> Cooccurrence:
         with quiet_about_unmentioned():
@@ -93,7 +98,7 @@ class HitCounts(Evidence):
 
     def described(self) -> list:
         counts = self.counts()
-        return counts.labels[counts.singles > 0].tolist()
+        return self._beside_known(set(counts.labels[counts.singles > 0]))
 
     def counts(self) -> Cooccurrence:
         with quiet_about_unmentioned():

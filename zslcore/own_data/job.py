@@ -126,7 +126,9 @@ class Job(ABC):
             None writes nothing, and says so.
         """
         if folder is None:
-            print("Nothing was written. To keep the predictions and the model, set output_dir at the top and run again.")
+            print(
+                "Nothing was written. To keep the predictions and the model, set output_dir at the top and run again."
+            )
             return
 
         folder = Path(folder).expanduser().absolute()

@@ -1,6 +1,7 @@
 """From a user's files to a job. No feature is extracted, so every fault in the files is raised at once."""
 
 import inspect
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,14 @@ import pandas as pd
 
 from zslcore.datasets.catalogue import DATASETS, read, tasks_of
 from zslcore.own_data.answers import read_answers
-from zslcore.own_data.batch import Batch, features_in, images_in
+from zslcore.own_data.batch import Batch, features_in, images_in, is_run
 from zslcore.own_data.evidence import evidence_from, read_prevalence
 from zslcore.own_data.job import Job, collection_of, reads_names
 from zslcore.own_data.recognition import RecognitionJob
 from zslcore.own_data.tagging import TaggingJob
 from zslcore.readers.attributes import add_classes
 from zslcore.readers.cells import key
-from zslcore.readers.files import TABLE_SUFFIXES
+from zslcore.readers.files import IMAGE_SUFFIXES, TABLE_SUFFIXES, visible_files, with_suffix
 from zslcore.readers.limits import check_limit
 from zslcore.readers.new_labels import read_names, read_new_labels
 from zslcore.storage import data_home
@@ -68,9 +69,10 @@ def read_job(
     TaggingJob or RecognitionJob
         Call its `describe()`, `encode()`, `estimate()`, `fit()`, `review()`, `predict()` and `save()` in that order.
     """
+    leave_out = _not_training_data(dataset, predict, new_labels, answers, new_names)
     if task == "auto":
-        task = tasks_of(dataset, new_labels, new_names, read_as)[0]
-    data = read(dataset, task, seed, read_as=read_as, leave_out=[_path(predict)] if predict else ())
+        task = tasks_of(dataset, new_labels, new_names, read_as, leave_out)[0]
+    data = read(dataset, task, seed, read_as=read_as, leave_out=leave_out)
     shared = {"data": data, "collection": collection_of(data), "target": _target(data, predict)}
     shared |= {"features": features, "seed": seed}
 
@@ -96,6 +98,22 @@ def _path(given: str | Path | None) -> Path | None:
     return Path(given).expanduser().resolve() if given else None
 
 
+def _not_training_data(dataset: str | Path, predict: str | Path | None, *files: Any) -> list[Path]:
+    """The paths among these parameters. A `predict` that holds all of the data set's images is the collection."""
+    paths = [Path(file).expanduser() for file in files if isinstance(file, str | Path) and _is_file(file)]
+    target, home = _path(predict), Path(dataset).expanduser().resolve()
+    home = home.parent if home.is_file() else home
+    if target is None or not target.is_relative_to(home):
+        return paths
+
+    others = visible_files(home, lambda folder: folder == target or is_run(folder))
+    return [*paths, target] if target.is_file() or with_suffix(others, *IMAGE_SUFFIXES) else paths
+
+
+def _is_file(given: str | Path) -> bool:
+    return os.path.isfile(os.path.expanduser(given))  # unlike Path.is_file, it bears a list of names of any length
+
+
 def _target(data: Any, predict: str | Path | None) -> Batch | None:
     """The images that `predict` names, or those in the data's folder of that name."""
     if not predict and data.folder and (data.folder / "predict").exists():
@@ -108,7 +126,9 @@ def _target(data: Any, predict: str | Path | None) -> Batch | None:
 def _needs_names(data: Any, names: list, otherwise: str) -> ValueError:
     """The error for bare names with features that cannot read them."""
     if not data.images:
-        return ValueError(f"Only the name of {listed(names)} is known, which ready features cannot use. So {otherwise}.")
+        return ValueError(
+            f"Only the name of {listed(names)} is known, which ready features cannot use. So {otherwise}."
+        )
     return ValueError(
         f"Only the name of {listed(names)} is known. Finding things by name takes an image-text model:\n"
         f'  zslcore run your_own_data -p dataset "{data.folder or data.name}" -p features siglip '
@@ -131,14 +151,20 @@ def _tagging_job(shared: dict, source: Any, prevalence: Any, answers_file: Path)
     # A label is new until it is annotated on half of the images, or for as long as the user asks for it.
     complete = data.labels.columns[data.labels.notna().all()]
     sparse = data.labels.columns[data.labels.notna().mean() < 0.5]
-    new = [label for label in dict.fromkeys([*asked, *Y.columns.drop(data.labels.columns), *sparse]) if label not in complete]
+    new = [
+        label
+        for label in dict.fromkeys([*asked, *Y.columns.drop(data.labels.columns), *sparse])
+        if label not in complete
+    ]
     if annotated := [label for label in asked if label in complete]:
         notes.append(f"Annotated already, and so not new: {listed(annotated, 50)}.")
     check_limit("The job", len(complete.union(new)), "labels or classes")
 
     evidence = None if source is None else evidence_from(source, data.labels)
     described = [] if evidence is None else [label for label in evidence.described() if label in new]
-    blank = [] if by_name else [label for label in new if label not in described and Y.get(label, pd.Series()).max() != 1]
+    blank = (
+        [] if by_name else [label for label in new if label not in described and Y.get(label, pd.Series()).max() != 1]
+    )
     if bare := [label for label in blank if label in asked and source.kind == "typed lines"]:
         raise _needs_names(data, bare, 'describe each by the known labels, as in "sink: stove, not sky"')
     if blank:

@@ -26,7 +26,9 @@ CLASSES = {
     "DeepFeatures": "features.deep",
     "ImageTextFeatures": "features.image_text",
     "ZeroShotTagger": "tagging.tagger",
-    "KernelRidge": "tagging.kernel_ridge",
+    "Kernel": "tagging.kernel_ridge",
+    "NameModel": "tagging.names",
+    "NameScores": "tagging.names",
     "ZeroShotClassifier": "recognition.classifier",
     "Prototypes": "recognition.prototypes",
 }
@@ -88,7 +90,10 @@ class Model:
         else:
             answers = self.estimator.classify(batch.X)
             chances = answers.proba
-            chosen, if_none = (answers.predicted[:, None] == names.to_numpy()) & ~answers.unknown[:, None], NONE_OF_THESE
+            chosen, if_none = (
+                (answers.predicted[:, None] == names.to_numpy()) & ~answers.unknown[:, None],
+                NONE_OF_THESE,
+            )
 
         order = [*self.new, *names.drop(self.new)]
         probabilities = pd.DataFrame(chances, columns=names, dtype=np.float32)

@@ -80,7 +80,9 @@ class TaggingJob(Job):
         tags : Series of bool
             Whether each image has the tag.
         """
-        return _outlook(self.model.estimator.summary().loc[label], tags) + _reasons(self.model.estimator.explain(label, 4))
+        return _outlook(self.model.estimator.summary().loc[label], tags) + _reasons(
+            self.model.estimator.explain(label, 4)
+        )
 
     def _headline(self) -> str:
         return f"{self.data.name}: {len(self.collection):,} images to tag, with any number of labels each."
@@ -133,8 +135,9 @@ def _outlook(about: pd.Series, tags: pd.Series) -> str:
         )
 
     answers = f" ({about['yes']:,} yes, {about['no']:,} no)" if about["yes"] + about["no"] else ""
+    source = "as you stated" if about["prevalence from"] == "stated" else f"from {about['prevalence from']}"
     sentences.append(f"Evidence: {about['evidence']}{answers}.")
-    sentences.append(f"Assumed to be in {_percent(about['prevalence'])} of your images ({about['prevalence from']}).")
+    sentences.append(f"Assumed to be in {_percent(about['prevalence'])} of your images ({source}).")
     return " ".join(sentences)
 
 
