@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.base import clone
 
-from zslcore import Cooccurrence, ImageTextFeatures, load_model, read_job
+from zslcore import Cooccurrence, FisherVectors, ImageTextFeatures, load_model, read_job
 from zslcore.cli import main
 from zslcore.features.images import read_image
 from zslcore.own_data.estimate import _accuracy_range
@@ -41,17 +42,21 @@ def draw_scenes(folder, n, seed):
 
 
 @pytest.fixture(autouse=True)
-def small_model(monkeypatch, cache):
-    """An image-text model for the striped images, which needs no download."""
+def small_models(monkeypatch, cache):
+    """An image-text model for the striped images, which needs no download, and a small vocabulary."""
 
     def transform(self, images):
-        stripes = np.array([np.asarray(read_image(image).convert("L")).mean(0).reshape(12, 4).mean(1) for image in images])
+        stripes = np.array(
+            [np.asarray(read_image(image).convert("L")).mean(0).reshape(12, 4).mean(1) for image in images]
+        )
         return (stripes / np.linalg.norm(stripes, axis=1, keepdims=True)).astype(np.float32)
 
     def transform_text(self, names):
         names = list(names)
         return pd.DataFrame(np.eye(12, dtype=np.float32)[[THINGS.index(name) for name in names]], names)
 
+    encoders = {"siglip": ImageTextFeatures(), "fisher": FisherVectors(8, 4, bin_sizes=(4,), n_descriptors=2000)}
+    monkeypatch.setattr("zslcore.experiments.loading.make_encoder", lambda features, seed: clone(encoders[features]))
     monkeypatch.setattr(ImageTextFeatures, "transform", transform)
     monkeypatch.setattr(ImageTextFeatures, "transform_text", transform_text)
 
@@ -161,7 +166,7 @@ def test_a_stated_prevalence_is_used_and_shown(folder, truth, tmp_path):
 
 
 @pytest.mark.parametrize("stated", ["a, b: 5%; c = 0,2", '{"a, b": 0.05, "c": "20%"}', {"A, b": "5 %", "c": 0.2}])
-def test_ways_to_state_prevalence(as you stated):
+def test_ways_to_state_prevalence(stated):
     assert read_prevalence(stated, ["a, b", "c"]) == {"a, b": 0.05, "c": 0.2}
 
 
@@ -170,7 +175,11 @@ def test_ways_to_state_prevalence(as you stated):
     [
         ({}, {"new_names": "boat, cow"}, '-p features siglip -p new_names "boat, cow"'),
         ({}, {"new_names": "sea", "features": "siglip"}, "No new label is left"),
-        ({"c.txt": "a road\nthe sea\n"}, {"new_labels": "c.txt", "new_names": '["boat","cow"]'}, "No new label is left"),
+        (
+            {"c.txt": "a road\nthe sea\n"},
+            {"new_labels": "c.txt", "new_names": '["boat","cow"]'},
+            "No new label is left",
+        ),
         ({"new_labels.txt": "boat: see\ncow: bran, gras\n"}, {}, "(?s)'see'.*'bran'.*'gras'"),
         ({"new_labels.txt": "sea: sand\n"}, {}, "already annotated"),
         ({}, {"new_names": [f"thing {i}" for i in range(1495)], "features": "siglip"}, "limit of 1,500"),
@@ -210,7 +219,7 @@ def test_captions_are_counted_once_and_an_unmentioned_name_is_reported(folder, t
     ("text", "alike"),
     [
         ("label,total,sea,sand,road\nboat,20,17,15,0\n", "counts as rough"),
-        ("label,description\nboat,\"sea, not road\"\n", "line as long"),
+        ('label,description\nboat,"sea, not road"\n', "line as long"),
         (None, "same hit counts"),
     ],
 )
@@ -277,7 +286,10 @@ def test_an_image_of_no_class_gets_none_of_these(folder, tmp_path):
     job = fitted(folder, task="recognition", new_names="barn, hill", predict=tmp_path / "later")
     job.save(job.predict(), tmp_path / "run")
 
-    for table in (pd.read_csv(tmp_path / "run/predictions.csv"), load_model(tmp_path / "run").predict(tmp_path / "later")):
+    for table in (
+        pd.read_csv(tmp_path / "run/predictions.csv"),
+        load_model(tmp_path / "run").predict(tmp_path / "later"),
+    ):
         expected = table["image"].str.split("/").str[0].replace("odd", "none of these")
         assert (table["prediction"] == expected).mean() > 0.85
         assert table.set_index("image").loc["odd/0.png", "prediction"] == "none of these"
@@ -348,5 +360,7 @@ def test_predict_replaces_only_predictions_and_imports_no_notebook(tmp_path, cap
 
     assert main([*command, str(tmp_path / "out.csv")]) == 0
     script = "import sys; from zslcore.cli import main; assert not main(sys.argv[1:]); print(*sys.modules)"
-    run = subprocess.run([sys.executable, "-c", script, *command, tmp_path / "out.csv"], capture_output=True, check=True)
+    run = subprocess.run(
+        [sys.executable, "-c", script, *command, tmp_path / "out.csv"], capture_output=True, check=True
+    )
     assert not {"IPython", "matplotlib", "papermill", "torch", "h5py"} & set(run.stdout.decode().split())

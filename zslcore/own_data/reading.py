@@ -217,7 +217,7 @@ def _by_evidence(new: list, described: list, source: Any, by_name: bool, Y: pd.D
 
 def _recognition_job(shared: dict, path: Path | None, new_names: Any, generalized: bool) -> RecognitionJob:
     data, collection = shared["data"], shared["collection"]
-    attributes, filed, notes = data.attributes, data.y != "", []
+    attributes, filed, notes = data.attributes, data.y != "", list[str]()
     names = read_names(new_names) if new_names else []
 
     # Beside an attribute table, a new_labels.txt that was not asked for holds lines for tagging.
