@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from zslcore.datasets.names import TASKS
+from zslcore.datasets.catalogue import DATASETS
 
 AT_LEAST = {"seed": 0, "partitions": 1, "repeats": 1, "trials": 1, "splits": 1}
 WEIGHTS = ("lambda_s", "lambda_t")
@@ -21,7 +21,7 @@ CHOICES = {
 FEATURES = ("fisher", "deep", "siglip")
 # Parameters that are a path, unless they are one of these names.
 NAMES_OR_PATH: dict[str, Collection[str]] = {
-    "dataset": TASKS,
+    "dataset": DATASETS,
     "split": ("standard", "proposed", "random"),
     "outside": ("captions",),
     "new_labels": (),

@@ -10,7 +10,7 @@ from typing import Any
 from zslcore.course.chapters import Chapter, all_chapters, find_chapter, moved
 from zslcore.course.folders import claim_for_command
 from zslcore.course.parameters import check, convert, suggestion
-from zslcore.datasets.names import TASKS, WITH_IMAGES
+from zslcore.datasets.catalogue import offers
 from zslcore.storage import atomic
 
 NEEDS = {"tagging": "many labels an image", "recognition": "class attributes", "images": "images"}
@@ -28,7 +28,7 @@ def run(names: list[str], given: dict[str, Any], folder: Path | None) -> Path:
     parameters = _checked(chapters, given)
     _check_extras(parameters)
     if "dataset" in parameters:
-        chapters = _suited(chapters, parameters["dataset"], named=bool(names))
+        chapters = _suited(chapters, parameters["dataset"], parameters.get("read_as"), named=bool(names))
     for chapter in (chapter for chapter in chapters if chapter.on_own_data):
         from zslcore.own_data.reading import check_job
 
@@ -76,28 +76,17 @@ def _require(module: str, extra: str) -> None:
         raise ValueError(f'These parameters need the {extra} extra: pip install ".[{extra}]" in a clone.')
 
 
-def _suited(chapters: list[Chapter], dataset: str, named: bool) -> list[Chapter]:
+def _suited(chapters: list[Chapter], dataset: str, read_as: str | None, named: bool) -> list[Chapter]:
     """The chapters that can run on this data set. One that the user named and that cannot is an error."""
-    offers = _offers(dataset)
+    choosy = [chapter for chapter in chapters if chapter.task != "any"]
+    offered = offers(dataset, read_as) if choosy else set()
+    unsuited = [chapter for chapter in choosy if chapter.task not in offered]
     if not named:
-        return [chapter for chapter in chapters if chapter.task in offers]
+        return [chapter for chapter in chapters if chapter not in unsuited]
 
-    for chapter in chapters:
-        if chapter.task not in offers and "dataset" in chapter.defaults:
-            raise ValueError(f"{chapter.path.stem} needs a data set with {NEEDS[chapter.task]}; {dataset} has none.")
+    for chapter in (chapter for chapter in unsuited if "dataset" in chapter.defaults):
+        raise ValueError(f"{chapter.path.stem} needs a data set with {NEEDS[chapter.task]}; {dataset} has none.")
     return chapters
-
-
-def _offers(dataset: str) -> set[str]:
-    """The kinds of notebook that can run on this data set."""
-    if dataset in TASKS:
-        tasks, has_images = TASKS[dataset], dataset in WITH_IMAGES
-    else:
-        from zslcore.readers.layout import find_layout
-        from zslcore.readers.own import own_tasks
-
-        tasks, has_images = own_tasks(Path(dataset)), find_layout(Path(dataset)).features is None
-    return {*tasks, "any", *["images"] * has_images}
 
 
 def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path, chapters: list[Chapter]) -> None:
