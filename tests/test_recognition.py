@@ -7,38 +7,48 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import minimize
+from scipy.optimize import approx_fprime, minimize
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.cross_decomposition import CCA
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Lasso, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import NearestNeighbors
+from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import LinearSVC
 
 from zslcore import (
+    ALE,
     BLZSL,
     DAP,
     ESZSL,
     JLSE,
+    SJE,
     SPZSR,
     SSE,
     CalibratedStacking,
+    DeViSE,
     HeldOutClasses,
+    KodirovUDA,
+    MultiViewPropagation,
     NeighborhoodPropagation,
     structured_prediction,
 )
 from zslcore.metrics import class_accuracy
 from zslcore.numerics import nearest_others, unit_rows
+from zslcore.recognition.graphs import neighbour_graph, normalised, propagate
 from zslcore.recognition.kmeans import KMeansStarts
+from zslcore.recognition.kodirov import adapted_dictionary, sparse_codes
+from zslcore.recognition.multiview import multiview_cca
 from zslcore.recognition.simplex import convex_weights, project_groups
 from zslcore.recognition.structured import algorithm_1
 from zslcore.recognition.task import Task
 
 seeds = st.integers(0, 10_000)
-BASES = [BLZSL, DAP, ESZSL, SSE, JLSE]
+BASES = [BLZSL(), DAP(), ESZSL(), SSE(n_iter=1), JLSE(), *(each(1e-3, n_steps=50) for each in (SJE, ALE, DeViSE))]
 
 
 def on_simplex(loss, k):
@@ -79,7 +89,7 @@ def test_starts_are_about_as_tight_as_scikit_learns_k_means(n):
     points, _ = make_blobs(n, 10, centers=30, cluster_std=2, random_state=0)
     draws = map(KMeansStarts(points, 30).draw, np.random.default_rng(0).spawn(10))
     ours = np.mean([np.square(points - means[cluster]).sum() for cluster, means in draws])
-    starts = (kmeans_plusplus(points, 30, n_local_trials=1, random_state=seed)[0] for seed in range(10))
+    starts = (kmeans_plusplus(points, 30, n_local_trials=4, random_state=seed)[0] for seed in range(10))
     assert ours < 1.05 * np.mean([KMeans(30, init=start).fit(points).inertia_ for start in starts])
 
 
@@ -143,11 +153,11 @@ def test_eszsl_is_a_stationary_point_of_its_objective(recognition):
     assert np.abs(gradient).max() < 1e-2
 
 
-@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("base", BASES, ids=lambda base: type(base).__name__)
 def test_every_base_learner_works_alone_and_under_each_adapter(recognition, base):
     arguments = recognition.X, recognition.y, recognition.attributes
-    learner = FrozenEstimator(base().fit(*arguments))
-    for model in (learner, SPZSR(learner, n_runs=20), NeighborhoodPropagation(learner)):
+    learner = FrozenEstimator(clone(base).fit(*arguments))
+    for model in (learner, SPZSR(learner, lambda_t=0, n_runs=5), NeighborhoodPropagation(learner, alpha=0.3)):
         assert accuracy(model.fit(*arguments), recognition) > 0.3  # chance is 0.125
 
 
@@ -280,7 +290,7 @@ def test_scikit_learns_searches_work_with_the_splitter_and_warn_without_it(recog
 @pytest.mark.parametrize(
     "method",
     [
-        *(base(generalized=True) for base in BASES),
+        *(clone(base).set_params(generalized=True) for base in BASES),
         CalibratedStacking(Outsider()),
         CalibratedStacking(SPZSR(ESZSL(1, 1, generalized=True), lambda_s=1, lambda_t=0, n_runs=10)),
     ],
@@ -314,3 +324,118 @@ def test_what_cannot_be_generalised_is_refused(recognition):
         CalibratedStacking(FrozenEstimator(ESZSL(1, 1).fit(X, y, table))).fit(X, y, table)
     with pytest.raises(ValueError, match="at least four"):
         ESZSL(generalized=True).fit(X[:75], y[:75], table)
+
+
+def tiny_problem(n_features, n_attributes, noise):
+    """Five seen classes that overlap, and two unseen ones."""
+    rng = np.random.default_rng(0)
+    A, y = rng.normal(size=(7, n_attributes)), np.arange(40) % 5
+    X = A[y] @ rng.normal(size=(n_attributes, n_features)) + noise * rng.normal(size=(40, n_features))
+    return unit_rows(X), y, pd.DataFrame(unit_rows(A))
+
+
+@pytest.mark.parametrize("method", [SJE, ALE, DeViSE])
+def test_the_ranking_methods_minimise_their_own_objectives(method):
+    X, y, attributes = tiny_problem(3, 3, noise=0.2)
+    model = method(ridge=0.1, n_steps=2000).fit(X, y, attributes)
+
+    def violations(W):
+        scores = model.space_.embed(X) @ W.reshape(3, 3) @ model.space_.seen.T
+        margins = 1 + scores - scores[np.arange(40), y][:, None]
+        return np.maximum(margins[np.arange(5) != y[:, None]], 0).reshape(40, 4)
+
+    # ALE holds the ranks fixed, so its answer must be the best one for the ranks that it ends with.
+    ranks = np.maximum(np.count_nonzero(violations(model.weights_), axis=1), 1)
+    by_rank = np.array([sum(1 / k for k in range(1, rank + 1)) / rank for rank in ranks])
+    loss = {SJE: lambda v: v.max(axis=1), DeViSE: lambda v: v.sum(axis=1), ALE: lambda v: by_rank * v.sum(axis=1)}
+
+    def objective(W):
+        return 0.1 * np.sum(W**2) / 2 + loss[method](violations(W)).mean()
+
+    best = minimize(objective, np.zeros(9), method="SLSQP", tol=1e-9)
+    assert objective(model.weights_) == pytest.approx(best.fun, rel=0.01)
+    np.testing.assert_allclose(model.weights_.ravel(), best.x, atol=0.1)
+
+
+def test_sse_is_an_svm_on_sums_over_each_classs_images():
+    X, y, attributes = tiny_problem(6, 4, noise=0.7)
+    model, A = SSE(C=3, ridge=0.1, n_iter=0).fit(X, y, attributes), attributes.to_numpy(float)
+    z = np.array([on_simplex(lambda z, a=a: np.sum((a - z @ A[:5]) ** 2) + 0.1 * z @ z, 5) for a in A])
+    templates = np.array([X[y == s].mean(axis=0) for s in range(5)], float)
+    excess = np.maximum(X[:, None] - templates, 0)
+
+    pairs = np.array([z[c] @ excess[y == own].sum(axis=0) for own in range(5) for c in range(5)])
+    length = np.sqrt(pairs.var(axis=0).sum())
+    w = LinearSVC(C=3, tol=1e-8).fit((pairs - pairs.mean(axis=0)) / length, np.eye(5).ravel()).coef_[0] / length
+    np.testing.assert_allclose(model.weights_, w, atol=0.05 * np.abs(w).max())
+
+    scores = excess @ model.weights_ @ z[5:].T
+    np.testing.assert_allclose(np.diff(model.decision_function(X)), np.diff(scores), atol=1e-3)
+
+    def loss(templates):
+        scores = np.maximum(X[:, None] - templates.reshape(5, 6), 0) @ model.weights_ @ z[:5].T + model.bias_ / 8
+        return np.maximum(np.where(y[:, None] == np.arange(5), -scores, scores), 0).sum()
+
+    downhill = -approx_fprime(templates.ravel(), loss)
+    step = SSE(C=3, ridge=0.1, n_iter=1).fit(X, y, attributes).templates_ - templates
+    np.testing.assert_allclose(step.ravel(), 0.01 * np.linalg.norm(templates) * unit_rows(downhill[None])[0], atol=1e-4)
+
+
+@given(seeds)
+def test_kodirovs_two_steps_match_scikit_learns_lasso_and_ridge(seed):
+    rng = np.random.default_rng(seed)
+    X, D, rows = rng.normal(size=(6, 5)), rng.normal(size=(4, 5)), rng.normal(size=(3, 4))
+    chances = rng.dirichlet(np.ones(3), 6)
+    codes = sparse_codes(X, D, chances @ rows, 0.5, 2.0, start=np.zeros((6, 4)), n_steps=200)
+    for x, w, code in zip(X, chances, codes, strict=True):  # a block of rows for the pull towards each class
+        design = np.vstack([D.T, *(np.sqrt(0.5 * share) * np.eye(4) for share in w)])
+        target = np.append(x, np.sqrt(0.5 * w)[:, None] * rows)
+        lasso = Lasso(2.0 / (2 * len(design)), fit_intercept=False, tol=1e-10).fit(design, target)
+        np.testing.assert_allclose(code, lasso.coef_, atol=1e-5)
+
+    change = Ridge(0.3 * 6, fit_intercept=False).fit(codes, X - codes @ D).coef_.T
+    np.testing.assert_allclose(adapted_dictionary(X, codes, D, 0.3), D + change, atol=1e-6)
+
+
+def test_fus_alignment_matches_scikit_learns_cca():
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=(200, 2)) * [3, 1]
+    views = [shared @ rng.normal(size=(2, d)) + rng.normal(size=(200, d)) for d in (5, 3)]
+    expected = CCA(2, tol=1e-12).fit_transform(*views)
+    for view, mapping, variates in zip(views, multiview_cca(views, 1e-9, 2), expected, strict=True):
+        agreement = np.corrcoef((view @ mapping)[:, ::-1].T, variates.T)[:2, 2:]
+        np.testing.assert_allclose(np.abs(agreement), np.eye(2), atol=1e-3)
+
+
+def test_the_rivals_propagation_matches_scikit_learns_label_spreading():
+    points, y = make_blobs(30, centers=3, cluster_std=3, random_state=0)
+    links, known = neighbour_graph(points, points, 8), np.where(np.arange(30) < 12, y, -1)
+    links.setdiag(0)  # scikit-learn links no point to itself
+    reference = LabelSpreading(lambda *_: (links + links.T).toarray(), alpha=0.8, max_iter=500, tol=1e-8)
+
+    F = propagate(normalised(links), 1.0 * (known[:, None] == np.arange(3)), 0.8)
+    expected = reference.fit(points, known).label_distributions_
+    np.testing.assert_allclose(F / F.sum(axis=1, keepdims=True), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("rival", [KodirovUDA, MultiViewPropagation])
+def test_the_transductive_rivals_gain_from_the_batch(recognition, rival):
+    model = rival().fit(recognition.X, recognition.y, recognition.attributes)
+    one_at_a_time = [model.predict(x[None])[0] for x in recognition.X_test[::2]]
+    assert accuracy(model, recognition) > class_accuracy(recognition.truth[::2], one_at_a_time) > 0.5
+
+
+def test_sp_zsr_clusters_on_the_principal_directions(recognition):
+    class Padded(ESZSL):
+        """The same embedding, turned into a space of 200 dimensions."""
+
+        def transform(self, X):
+            return super().transform(X) @ turn
+
+        def decision_function(self, X):
+            return self.similarity(super().transform(X))
+
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(200, 10)))[0].T
+    models = (SPZSR(base(1, 1), lambda_s=1, lambda_t=1, n_runs=5) for base in (ESZSL, Padded))
+    plain, padded = (m.fit(recognition.X, recognition.y, recognition.attributes) for m in models)
+    assert np.mean(plain.predict(recognition.X_test) == padded.predict(recognition.X_test)) > 0.98

@@ -25,7 +25,12 @@ from .recognition.classifier import ZeroShotClassifier as ZeroShotClassifier
 from .recognition.dap import DAP as DAP
 from .recognition.eszsl import ESZSL as ESZSL
 from .recognition.jlse import JLSE as JLSE
+from .recognition.kodirov import KodirovUDA as KodirovUDA
+from .recognition.multiview import MultiViewPropagation as MultiViewPropagation
 from .recognition.propagation import NeighborhoodPropagation as NeighborhoodPropagation
+from .recognition.ranking import ALE as ALE
+from .recognition.ranking import SJE as SJE
+from .recognition.ranking import DeViSE as DeViSE
 from .recognition.spzsr import SPZSR as SPZSR
 from .recognition.sse import SSE as SSE
 from .recognition.stacking import CalibratedStacking as CalibratedStacking

@@ -6,14 +6,25 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 from zslcore.experiments.recognition import RecognitionProtocol
-from zslcore.numerics import unit_rows
+from zslcore.numerics import subsample, unit_rows
 
 MOST_IMAGES = 3000
 
 
 def class_map(protocol: RecognitionProtocol) -> pd.DataFrame:
-    """Up to 3,000 test images on a map that runs from 0 to 1: the columns x, y and class."""
-    rows = np.random.default_rng(protocol.seed).permutation(len(protocol.X_test))[:MOST_IMAGES]
+    """Place up to 3,000 images of the unseen classes on a t-SNE map.
+
+    Parameters
+    ----------
+    protocol : RecognitionProtocol
+        Gives the images and the seed.
+
+    Returns
+    -------
+    DataFrame
+        An image a row, with its `x` and `y` from 0 to 1, and its true `class`.
+    """
+    rows = subsample(len(protocol.X_test), MOST_IMAGES, protocol.seed)
     X = unit_rows(protocol.X_test[rows])
     X = PCA(min(50, *X.shape), random_state=protocol.seed).fit_transform(X)
     points = TSNE(perplexity=min(30, len(X) / 4), max_iter=500, random_state=protocol.seed).fit_transform(X)

@@ -11,7 +11,10 @@ from zslcore.recognition.blzsl import BLZSL
 from zslcore.recognition.dap import DAP
 from zslcore.recognition.eszsl import ESZSL
 from zslcore.recognition.jlse import JLSE
+from zslcore.recognition.kodirov import KodirovUDA
+from zslcore.recognition.multiview import MultiViewPropagation
 from zslcore.recognition.propagation import NeighborhoodPropagation
+from zslcore.recognition.ranking import ALE, SJE, DeViSE
 from zslcore.recognition.spzsr import SPZSR
 from zslcore.recognition.sse import SSE
 from zslcore.tagging.costa import COSTA
@@ -25,7 +28,17 @@ COSTA_VARIANTS = {
     "Reg P&N Dice (shared)": COSTA(regression="shared"),
     "Reg P&N Dice": COSTA(),
 }
-BASE_LEARNERS = {"DAP": DAP, "ESZSL": ESZSL, "SSE": SSE, "JLSE": JLSE, "BL-ZSL": BLZSL}
+BASE_LEARNERS = {
+    "DAP": DAP,
+    "ESZSL": ESZSL,
+    "DeViSE": DeViSE,
+    "ALE": ALE,
+    "SJE": SJE,
+    "SSE": SSE,
+    "JLSE": JLSE,
+    "BL-ZSL": BLZSL,
+}
+TRANSDUCTIVE_RIVALS = {"KodirovUDA": KodirovUDA, "MultiViewPropagation": MultiViewPropagation}
 ADAPTERS = {"SP-ZSR": SPZSR(), "SP-ZSR (simplified)": SPZSR(simplified=True), "LNP": NeighborhoodPropagation()}
 
 

@@ -1,6 +1,6 @@
 """What the recognition methods share: naming the best class, and the base learners' `fit`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -167,14 +167,16 @@ class BaseLearner(Recogniser):
     def _normalised(self, X: np.ndarray) -> np.ndarray:
         return by_blocks(lambda block: unit_rows(block / self.units_), X)
 
-    def _score_candidates(self, fold: Task, X: np.ndarray, candidates: Iterable[dict]) -> Iterator[np.ndarray]:
+    def _score_candidates(self, fold: Task, X: np.ndarray, candidates: list[dict]) -> Iterator[np.ndarray]:
         trial = clone(self)
         for settings in candidates:
             trial._learn(fold, **settings)
             yield trial._score(trial._embed(X))
 
     def _score_best(self, fold: Task, X: np.ndarray) -> np.ndarray:
-        return next(self._score_candidates(fold.generalized(), X, [self.best_params_]))
+        trial = clone(self)
+        trial._learn(fold.generalized(), **self.best_params_)
+        return trial._score(trial._embed(X))
 
     def _learn(self, task: Task, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError

@@ -82,7 +82,10 @@ class DAP(BaseLearner):
         self.prior_ = present[:, varies].mean(axis=0)
         targets = present[:, varies][task.codes]
 
-        calibrating = np.random.default_rng(self.random_state).permutation(len(task.X)) % 5 == 0
+        # Every fifth image, class by class, so that each attribute is as common there as in the rest.
+        shuffled = np.random.default_rng(self.random_state).permutation(len(task.X))
+        calibrating = np.isin(np.arange(len(task.X)), np.lexsort([shuffled, task.codes])[::5])
+
         svm = LinearSVMs(C, tol=1e-3).fit(task.X[~calibrating], targets[~calibrating])
         slope, bias = fit_sigmoids(svm.decision_function(task.X[calibrating]), targets[calibrating])
         self.weights_, self.bias_ = slope[:, None] * svm.coef_, slope * svm.intercept_ + bias

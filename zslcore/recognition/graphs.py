@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
 
 from zslcore.parallel import thread_map
 
@@ -15,6 +16,20 @@ def graph(neighbours: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
     """The square matrix whose row i has `weights[i]` in the columns `neighbours[i]`."""
     n, k = neighbours.shape
     return sparse.csr_array((weights.ravel(), neighbours.ravel(), k * np.arange(n + 1)), (n, n), np.float32)
+
+
+def neighbour_graph(points: np.ndarray, others: np.ndarray, k: int) -> sparse.csr_array:
+    """Link each of `points` to its k nearest of `others`, by a Gaussian whose width is the median link."""
+    distances, neighbours = NearestNeighbors(n_neighbors=min(k, len(others))).fit(others).kneighbors(points)
+    squares = distances**2
+    return graph(neighbours, np.exp(-squares / (np.median(squares) or 1)))
+
+
+def normalised(links: sparse.csr_array) -> sparse.csr_array:
+    """The graph made symmetric, as D^-1/2 W D^-1/2, where D holds each node's total weight."""
+    W = links + links.T
+    scale = sparse.diags_array(1 / np.sqrt(W.sum(axis=1)))
+    return (scale @ W @ scale).tocsr()
 
 
 def standardised(scores: np.ndarray) -> np.ndarray:

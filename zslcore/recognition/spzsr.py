@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from zslcore.recognition.adapter import BatchAdapter
 from zslcore.recognition.structured import vote_shares
+from zslcore.validation import check_positive
 
 VALIDATION_RUNS = 20  # enough to compare settings
 TIE_BREAK = 0.4  # of one vote, so that rounding gives the votes back
@@ -45,6 +47,9 @@ class SPZSR(BatchAdapter):
         The paper holds out two.
     random_state : int, default 0
         Draws the held-out classes, and the starts of k-means.
+    n_components : int or None, default 96
+        Cluster on this many of the batch's principal directions, since the time follows the embedding's size.
+        None keeps them all, as the paper does.
 
     Attributes
     ----------
@@ -82,6 +87,7 @@ class SPZSR(BatchAdapter):
         n_iter: int = 5,
         n_validation_classes: int | None = None,
         random_state: int = 0,
+        n_components: int | None = 96,
     ) -> None:
         self.base = base
         self.simplified = simplified
@@ -93,6 +99,7 @@ class SPZSR(BatchAdapter):
         self.n_iter = n_iter
         self.n_validation_classes = n_validation_classes
         self.random_state = random_state
+        self.n_components = n_components
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Takes the whole batch, and each image's vote shares depend on the others.
@@ -114,6 +121,8 @@ class SPZSR(BatchAdapter):
     def _adapt(
         self, similarity: np.ndarray, embedding: np.ndarray, candidates: list[dict], validating: bool = False
     ) -> list[np.ndarray]:
+        embedding = _principal_components(embedding, self.n_components)
+
         cluster_size = len(similarity) / (similarity.shape[1] * self.clusters_per_class)
         unit_s = cluster_size * (similarity.std(axis=0).mean() or 1)
         unit_t = cluster_size * (embedding.var(axis=0).sum() or 1)
@@ -133,3 +142,14 @@ class SPZSR(BatchAdapter):
 
         tie_break = TIE_BREAK / n_runs * (similarity - similarity.min()) / (np.ptp(similarity) or 1)
         return [votes + tie_break for votes in shares]
+
+
+def _principal_components(embedding: np.ndarray, n_components: int | None) -> np.ndarray:
+    if n_components is None or n_components >= min(embedding.shape):
+        return embedding
+
+    check_positive(n_components=n_components)
+    centred = embedding - embedding.mean(axis=0)
+    top = centred.shape[1] - n_components, centred.shape[1] - 1
+    _, axes = linalg.eigh(centred.T @ centred, subset_by_index=top)
+    return centred @ axes
