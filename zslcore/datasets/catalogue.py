@@ -123,7 +123,7 @@ def offers(dataset: str | Path, read_as: str | None = None, leave_out: Iterable[
     """Which of "tagging" (labels), "recognition" (attributes) and "images" a data set has. Arguments as in `read`."""
     if entry := _entry(dataset):
         return {*entry.tasks, *["images"] * entry.has_images}
-    from zslcore.readers.own import own_offers
+    from zslcore.readers.tasks import own_offers
 
     return own_offers(_existing(dataset), read_as, leave_out)
 
@@ -161,7 +161,7 @@ def tasks_of(
     """
     if entry := _entry(dataset):
         return entry.tasks
-    from zslcore.readers.own import own_tasks
+    from zslcore.readers.tasks import own_tasks
 
     excluded = [*leave_out, *filter(None, [new_labels])]
     return own_tasks(_existing(dataset), Path(new_labels) if new_labels else None, bool(new_names), read_as, excluded)

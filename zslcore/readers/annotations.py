@@ -50,7 +50,7 @@ def read_coco(sources: Sources, files: list[Path]) -> pd.DataFrame:
             if any("neg_category_ids" in image for image in coco["images"]):
                 raise refusal(path, "LVIS")
             pairs = {(str(entry["image_id"]), str(entry["category_id"])) for entry in coco["annotations"]}
-            names = {str(category["id"]): str(category["name"]) for category in coco["categories"]}
+            names = {str(category["id"]): _category_name(path, category) for category in coco["categories"]}
             names = _distinct(names, {category for _, category in pairs}, sources)
 
             places = [(str(image["id"]), str(image["file_name"])) for image in coco["images"]]
@@ -64,6 +64,12 @@ def read_coco(sources: Sources, files: list[Path]) -> pd.DataFrame:
             raise ValueError(f"{path}: an entry lacks a field, or uses an id that is not listed: {error}") from None
         declared.update(names.values())
     return _table(sources, tags, declared)
+
+
+def _category_name(path: Path, category: dict) -> str:
+    if category["name"] is None or not str(category["name"]).strip():
+        raise ValueError(f"{path}: the category {category['id']} has no name.")
+    return str(category["name"])
 
 
 def read_voc(sources: Sources, files: list[Path]) -> pd.DataFrame:
@@ -200,6 +206,7 @@ def _yolo_splits(sources: Sources, path: Path, config: dict) -> dict[str, list[s
             lines = enumerate(read_text(lists[place]).splitlines(), 1)
             found = sources.locate([(f"line {n}", line.strip()) for n, line in lines if line.strip()], lists[place])
             splits[entry] = [image for image in found if image]
+            sources.unread = [file for file in sources.unread if file != lists[place]]
         elif place is not None:
             splits[entry] = [image for image in sources.images if path_parts(image)[: len(place)] == place]
         else:

@@ -15,9 +15,8 @@ from zslcore.readers.tables import REMARK_HEADING, Table, read_table
 from zslcore.validation import listed
 
 CLASS_HEADING = re.compile(r"(new )?(class|label|category)(es|s)?( ?name)?|name")
-ID_HEADING = re.compile(
-    r"(class |label |category )?(id|no\.?|nr\.?|#|index|number|row)|column 1|unnamed: 0|class|label"
-)
+ID_HEADING = re.compile(r"(class |label |category )?(id|no\.?|nr\.?|#)|column 1|unnamed: 0")
+COUNT_HEADING = re.compile(r"(class |label |category )?(index|number|row)|label")
 
 
 def read_attributes(path: Path, reading: Reading | None = None, classes: Collection[str] = ()) -> pd.DataFrame:
@@ -104,7 +103,8 @@ def _role(table: Table, column: str) -> str:
         return "ignore"
 
     counts_rows = any(sorted(values) == list(range(start, start + len(cells))) for start in (0, 1))
-    if ID_HEADING.fullmatch(key(column)) and cells.is_unique and (counts_rows or key(column) != "index"):
+    is_id = ID_HEADING.fullmatch(key(column)) or (key(column) == "class" and not is_words.any())
+    if (is_id and cells.is_unique) or (counts_rows and COUNT_HEADING.fullmatch(key(column))):
         return "ignore"
     if counts_rows and len(cells) > 2 and column == table.cells.columns[0]:
         readings = {"row numbers": setting(column, "ignore"), "an attribute": setting(column, "number")}

@@ -4,8 +4,10 @@ import ast
 import json
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -71,10 +73,9 @@ def _item(marks: str, in_list: bool) -> re.Pattern:
 
 def _unquoted(text: str) -> str:
     if "\\" in text:  # an escape, as JSON or Python writes it
-        try:
-            return json.loads(text) if text[0] == '"' else ast.literal_eval(text)
-        except (ValueError, SyntaxError):
-            pass
+        for decode in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="error"):
+                return decode(text)
     return text[1:-1]
 
 

@@ -1,7 +1,6 @@
 """Give each column of a label table one role, by the rules in docs/files.md."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -34,7 +33,7 @@ YES_NO_ROLES = ("complete", "partial")
 LABEL_ROLES = [*TAG_ROLES, "yes/no", *YES_NO_ROLES, "answer"]
 COLUMN_ROLES = ["image", *LABEL_ROLES, "class", "number", "words", "ignore"]
 
-BOX_HEADING = re.compile(r"[xy] ?(min|max|[12]|cent(er|re))|b(ounding )?box.*")
+BOX_HEADING = re.compile(r"[xy] ?(min|max|[012]|cent(er|re))?|left|top|b(ounding )?box.*")
 ANSWER_HEADINGS = ("present", "value", "confidence", "answer")
 
 
@@ -55,7 +54,7 @@ def image_column(table: Table) -> str | None:
     top = cells.head(20)
     of_files = [column for column in [*headed, *free] if 2 * sum(map(names_image, top[column])) > len(top)]
     first = [column for column in free[:1] if not _is_yes_no(table, column) and not TAG_HEADING.fullmatch(key(column))]
-    return next(iter(of_files + headed + first), None)
+    return next(iter(of_files + headed + first * (cells.shape[1] > 1)), None)
 
 
 def _is_yes_no(table: Table, column: str) -> bool:
@@ -90,7 +89,8 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
     if yes_no and not table.header_row and len(yes_no) == len(filled) > 1:
         raise ValueError(f'{table.path} needs a header row that names its labels, such as "image,cat,dog".')
 
-    is_boxes = bool(tags) and any(BOX_HEADING.fullmatch(key(column)) for column in set(filled) - set(yes_no))
+    has_corners = any(BOX_HEADING.fullmatch(key(c)) and _is_numbers(cells[c]) for c in set(filled) - set(yes_no))
+    is_boxes = (has_corners or "bbox" in map(key, filled)) and any(map(_is_singular, tags))
     if not table.header_row or (len(filled) == 1 and not yes_no and set(declared.values()).isdisjoint(LABEL_ROLES)):
         tags, yes_no = filled, []
     elif is_boxes:  # the flags describe a box, not the image
@@ -107,6 +107,29 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
     if "label" in roles.values():
         roles |= dict.fromkeys([column for column in yes_no if key(column) in ANSWER_HEADINGS][:1], "answer")
     return roles | _blank_roles(table, roles)
+
+
+def is_tagging_table(table: Table, image: str | None) -> bool:
+    """Whether a table gives an image more than its one class: yes/no columns, lists of tags, or several rows."""
+    column, others = class_column(table, image), [column for column in table.cells if column != image]
+    if sum(_is_yes_no(table, other) for other in others if other != column) > 1:
+        return True
+    if any(TAG_HEADING.fullmatch(key(other)) and not _is_singular(other) for other in others if other != column):
+        return True
+    if column is None or key(column) == "class":
+        return False
+    has_lists = any(len(split_names(text)) > 1 for text in table.cells[column].unique())
+    return has_lists or _has_several_rows(table, image, column)
+
+
+def _has_several_rows(table: Table, image: str | None, column: str) -> bool:
+    """Whether some image has rows that differ in this column."""
+    return image is not None and table.cells[[image, column]].drop_duplicates()[image].duplicated().any()
+
+
+def _is_singular(column: str) -> bool:
+    heading = TAG_HEADING.fullmatch(key(column))
+    return heading is not None and not heading["plural"] and not heading["list"]
 
 
 def _is_id(column: str) -> bool:
@@ -139,9 +162,8 @@ def _tag_role(table: Table, column: str, image: str | None) -> str:
         return "tags"
 
     # Several rows for an image, or a singular heading, speak for whole labels.
-    repeats = image is not None and table.cells[[image, column]].drop_duplicates()[image].duplicated().any()
-    heading = TAG_HEADING.fullmatch(key(column))
-    singular = not (heading["plural"] or heading["list"]) if heading else repeats
+    repeats = _has_several_rows(table, image, column)
+    singular = _is_singular(column) if TAG_HEADING.fullmatch(key(column)) else repeats
 
     pieces = {key(piece): piece for text in texts for piece in split_names(text, SEMICOLONS)}
     with_commas = [piece for piece in pieces.values() if len(split_names(piece, COMMAS)) > 1]
@@ -165,19 +187,19 @@ def _tag_role(table: Table, column: str, image: str | None) -> str:
 
 
 def _spaces_role(table: Table, column: str, texts: list[str], singular: bool) -> str:
-    """Spaces part tags when every word also stands alone, or few words recur in any order."""
+    """Words are tags when each also stands alone, or when few of them recur in any order."""
     cells = {tuple(text.casefold().split()): text for text in texts}
     phrases = [words for words in cells if len(words) > 1]
-    counts = Counter(word for words in cells for word in set(words))
-    shared = [cells[words] for words in phrases if any(counts[word] > 1 for word in words)]
-    if not shared:
+    in_phrases = {word for words in phrases for word in words}
+    alone = {word for word in in_phrases if (word,) in cells}
+    moving = {words[0] for words in phrases} & {word for words in phrases for word in words[1:]}
+    if not alone and not moving:
         return "label"
 
-    all_alone = all((word,) in cells for words in phrases for word in words)
-    any_order = {words[0] for words in phrases} & {word for words in phrases for word in words[1:]}
-    is_list = all_alone or (any_order and len(counts) < len(cells))
-    if bool(is_list) == singular:
-        raise _one_or_several(table, column, shared[0], "spaces", "spaces")
+    is_list = alone == in_phrases or (bool(moving) and len(in_phrases) < len(phrases) + len(alone))
+    if is_list == singular:  # the heading says otherwise
+        example = next(cells[words] for words in phrases if (alone | moving) & set(words))
+        raise _one_or_several(table, column, example, "spaces", "spaces")
     return "spaces" if is_list else "label"
 
 

@@ -81,7 +81,8 @@ class _Sheet:
         torn = (was_no | (said == SAID_NO)) & (self.said[rows, columns] == SAID_YES)
         if torn.any():
             images, names = self.images[rows[torn]].unique(), self.names[columns[torn]].unique()
-            raise ValueError(f"{table.path} has rows that disagree about {listed(images)}, for {listed(names)}.")
+            remedy = f"Mend them, or leave out a column that is no label, as in {setting(names[0], 'ignore')}"
+            raise ValueError(f"{table.path} has rows that disagree about {listed(images)}: {listed(names)}. {remedy}")
 
 
 def _said(table: Table, column: str, blank: int) -> np.ndarray:

@@ -74,11 +74,13 @@ class Matcher:
             return found
         absolute = [name for name in parts if ABSOLUTE.match(name)]
         moved = absolute or list(parts)
+        taken = {match for matches in found.values() for match in matches}
         shared = os.path.commonprefix([parts[name][:-1] for name in moved])
         for n_dropped in range(1, len(shared) + 1):
             again = {name: self.matches(name, source, n_dropped) for name in moved}
             if not absolute or any(len(parts[name]) > 1 for name in parts.keys() - again.keys()):
                 again = {name: self._whole(again[name], len(parts[name]) - n_dropped, source) for name in moved}
+            again = {name: [match for match in again[name] if match not in taken] for name in moved}
             if any(again.values()):
                 leading = "/".join(shared[:n_dropped])
                 self.reading.note(f"Names in {source.name} are matched without their leading {leading!r}.")

@@ -25,7 +25,7 @@ LINE = re.compile(
     rf"(?P<name>(?:{QUOTED})\s*(?:\([^)]*\))?(?=\s*(?:[:：]|$))|.*?(?=:\s|:$|：)|[^:]*)\s*[:：]?(?P<text>.*)"
 )
 COMMENT = re.compile(r"#(?!\w)")
-CAPTION_HEADING = re.compile(r"(caption|text|tags).*")
+CAPTION_HEADING = re.compile(r"(captions?|texts?|tags)( ?\d*| text)")
 
 Line = tuple[int, str, str]  # its number, the name, and the description
 
@@ -210,7 +210,7 @@ def _holds_captions(path: Path, known: set[str]) -> bool:
         return isinstance(read_json(path), dict)
     if path.suffix.lower() in TABLE_SUFFIXES:
         rows = list(read_rows(path, Reading())[0].values())
-        return any(CAPTION_HEADING.fullmatch(key(cell)) for row in rows[:10] for cell in row if len(cell.split()) < 3)
+        return any(CAPTION_HEADING.fullmatch(key(cell)) for row in rows[:10] for cell in row if key(cell) not in known)
     texts = [line.partition(":")[2] for _, line in _text_lines(path, Reading())]
     describing = [text for text in texts if any(key(term) in known for term in split_names(text))]
     return 4 * len(describing) < len(texts)
@@ -241,7 +241,7 @@ def _table_lines(path: Path, rows: Rows, known: set[str], reading: Reading) -> I
     def is_header(name: str, *others: str) -> bool:
         heads_names = TAG_HEADING.fullmatch(key(name).removeprefix("new ")) or key(name) in ("", "name", "names")
         terms = {key(term) for cell in others for term in split_names(cell)}
-        return bool(heads_names or any(map(REMARK_HEADING.fullmatch, terms))) and not terms & known
+        return bool(heads_names or any(map(REMARK_HEADING.fullmatch, {key(name), *terms}))) and not terms & known
 
     filled = {n: row[next(j for j, cell in enumerate(row) if cell) :] for n, row in rows.items()}
     top = [n for n, row in filled.items() if n == min(rows) or (any(row[1:]) and n < min(rows) + 10)]
@@ -280,7 +280,9 @@ def _counts(table: Table, known: pd.Index, spelt: Callable) -> HitCounts | Parti
     """Two columns of names give hit counts, and so does a square table. Other counts are partial."""
     if table.header_row and table.cells.shape[1] == 3 and is_number(table.cells.columns[-1]):
         table = table.without_header()
-    cells = table.cells
+    remarks = [c for c in table.cells if REMARK_HEADING.fullmatch(key(c)) and spelt(c) not in known]
+    table.reading.note_names(f"Columns of {table.path.name} that are not counts, and were ignored", remarks)
+    cells = table.cells.drop(columns=remarks)
     naming = [column for column in cells if not any(map(is_number, cells[column])) and any(cells[column])]
     if len(cells.columns) == 3 and (len(naming) == 2 or key(cells.columns[1]) == "other"):
         naming = naming if len(naming) == 2 else list(cells.columns[:2])
@@ -328,7 +330,7 @@ def read_captions(path: Path) -> list[str]:
     else:  # a line may start with "image.jpg#0" and a tab, as Flickr8k's do
         lines = enumerate(line.rpartition("\t") for line in read_text(path).splitlines() if line.strip())
         pairs = [(image.split("#")[0] or str(n), text) for n, (image, _, text) in lines]
-    if not pairs:
+    if not any(text for _, text in pairs):
         raise ValueError(f"{path} holds no captions.")
 
     by_image = defaultdict(list)
@@ -341,6 +343,6 @@ def _table_captions(path: Path) -> list[tuple]:
     table = read_table(path)
     cells = table.cells
     headed = [column for column in cells if CAPTION_HEADING.fullmatch(key(column))] or [cells.columns[-1]]
-    column = max(headed, key=lambda column: cells[column].str.len().sum())  # not "caption id"
     image = image_column(table)
-    return list(zip(cells.index if image in (None, column) else cells[image], cells[column], strict=True))
+    images = cells.index if image is None or image in headed else cells[image]
+    return [pair for column in headed for pair in zip(images, cells[column], strict=True)]

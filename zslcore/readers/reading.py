@@ -1,5 +1,6 @@
 """One reading of a user's files: what `read_as` settles, and the notes that say what was done."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from zslcore.readers.cells import key, split_names
@@ -28,26 +29,29 @@ class Reading:
     def __init__(self, read_as: str | None = None) -> None:
         self.notes: list[str] = []
         self._roles: dict[str, str] = {}
-        self._asked: set[str] = set()
+        self._choices: dict[str, set[str]] = defaultdict(set)
         for pair in split_names(read_as or ""):
             name, _, role = pair.rpartition("=")
             if not name.strip() or not role.strip():
                 raise ValueError(f'read_as takes pairs such as "checked=ignore, old.csv=ignore", not {pair!r}.')
-            self._roles[key(name.strip().rstrip("/\\").replace("\\", "/"))] = key(role)
+            self._roles[key(name.replace("\\", "/"))] = key(role)
 
     def role(self, name: object, choices: Collection[str]) -> str | None:
-        """The role declared for `name`, which must be one of `choices`; or None."""
-        if not self._roles:
+        """The role declared for `name`, if it is one of `choices`. Another may be meant for a namesake."""
+        if not self._roles or (role := self._roles.get(key(name))) is None:
             return None
-        self._asked.add(key(name))
-        role = self._roles.get(key(name))
-        if role is not None and role not in choices:
-            raise ValueError(f"read_as cannot make {name!r} {role!r}. Its choices are {listed(choices, 20)}.")
-        return role
+        self._choices[key(name)].update(choices)
+        return role if role in choices else None
 
-    def unused(self, but: Collection[str] = ()) -> set[str]:
-        """The declared names that nothing has asked about, as `key` spells them, less those with the roles `but`."""
-        return {name for name, role in self._roles.items() if role not in but} - self._asked
+    def unused(self, but: Collection[str] = ()) -> list[str]:
+        """A sentence for each declaration that nothing has taken up, less those of the roles `but`."""
+        return [
+            f"read_as cannot make {name!r} {role!r}. Its choices are {listed(sorted(self._choices[name]), 20)}."
+            if self._choices[name]
+            else f"read_as names {name!r}, but no such column, sheet or file was read. A folder's name ends in /."
+            for name, role in self._roles.items()
+            if role not in but and role not in self._choices[name]
+        ]
 
     def note(self, line: str) -> None:
         """Report a decision, once."""

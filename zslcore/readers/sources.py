@@ -16,13 +16,13 @@ from zslcore.readers.reading import Reading, ambiguous, setting
 # The first pattern that fits the name of a table at the top gives its role.
 ROLE_BY_NAME = {
     "new labels": "new .*",
-    "ignore": "(answers|predictions|captions).*",
+    "ignore": "(answers|predictions).*|captions",
     "attributes": ".*attribut.*",
     "features": "feature.*",
     "labels": "labels",
 }
 FILE_ROLES = [*ROLE_BY_NAME, "captions", "lines"]
-IMAGE_NAME = re.compile("|".join(map(re.escape, IMAGE_SUFFIXES)).encode(), re.IGNORECASE)
+IMAGE_NAME = re.compile("|".join(map(re.escape, IMAGE_SUFFIXES)), re.IGNORECASE)
 
 
 @dataclass
@@ -72,6 +72,11 @@ class Sources:
         return [name for name in names if name not in masks]
 
     @cached_property
+    def stems(self) -> set[str]:
+        """The images' names, without their folders and suffixes."""
+        return {image.stem for image in with_suffix(self.files, *IMAGE_SUFFIXES)}
+
+    @cached_property
     def matcher(self) -> Matcher:
         """Finds the images by name."""
         return Matcher(self.images, self.root, self.reading)
@@ -115,8 +120,16 @@ def find_sources(path: Path, reading: Reading, leave_out: Iterable[Path] = ()) -
     if given and given.suffix.lower() in (*UNREAD_SUFFIXES, *IMAGE_SUFFIXES):
         raise ValueError(f"{path}: {path.suffix} files are not read. Give a folder, or a CSV, xlsx or array file.")
 
-    sources = _listed(root, reading, {other.expanduser().resolve() for other in leave_out} - {path})
+    excluded = {other.expanduser().resolve() for other in leave_out} - {path}
+    sources = _listed(root, reading, excluded)
+    if sources.left_out and not with_suffix(sources.files, *IMAGE_SUFFIXES, *ARRAY_SUFFIXES):
+        # The user asks about the very images of the data set.
+        whole = _listed(root, reading, {other for other in excluded if other.is_file()})
+        sources = whole if with_suffix(whole.files, *IMAGE_SUFFIXES) else sources
+    reading.note_names("Not used for training", map(sources.name, sources.left_out))
+
     by_role, declared = _by_role(sources, given)
+    reading.note_names("Not label tables, by their names or by read_as", map(sources.name, by_role["ignore"]))
     sources.attributes = _single(sources, "attributes", by_role["attributes"], declared)
     sources.new_labels = _single(sources, "new labels", by_role["new labels"], declared)
 
@@ -140,7 +153,7 @@ def _listed(root: Path, reading: Reading, excluded: set[Path]) -> Sources:
     excluded_files = {path.name for path in excluded}
 
     def leave_out(folder: Path) -> bool:
-        declared = reading.role(sources.name(folder), ["ignore", "keep", *FILE_ROLES])
+        declared = reading.role(f"{sources.name(folder)}/", ["ignore", "keep"])
         is_run = (folder / ".started").exists() or ((folder / "figures").is_dir() and any(folder.glob("0*.ipynb")))
         by_rule = is_run or folder.name == "predict" or folder == root / "runs"
         if folder.resolve() in excluded or declared == "ignore" or (by_rule and declared != "keep"):
@@ -155,7 +168,6 @@ def _listed(root: Path, reading: Reading, excluded: set[Path]) -> Sources:
             sources.left_out.append(file)
         else:
             sources.files.append(file)
-    reading.note_names("Not used for training", map(sources.name, sources.left_out))
     return sources
 
 
@@ -168,7 +180,8 @@ def _by_role(sources: Sources, given: Path | None) -> tuple[dict[str | None, lis
         role = sources.reading.role(sources.name(file), FILE_ROLES)
         if role or file == given:
             declared.add(file)
-        if role is None and (file.parent == sources.root or file == given):
+        is_sidecar = file.suffix == ".txt" and file.stem in sources.stems
+        if role is None and (file.parent == sources.root or file == given) and not is_sidecar:
             role = _role_by_name(file)
         if file == given and role in (None, "ignore", "new labels"):
             role = "features" if file.suffix.lower() in ARRAY_SUFFIXES else "labels"
@@ -238,27 +251,38 @@ def _by_format(files: list[Path]) -> dict[str, list[Path]]:
 
 
 def _label_tables(sources: Sources, files: list[Path], formats: dict) -> list[Path]:
-    """The tables that name images; failing any annotations, those at the top. Only namesakes add up."""
+    """The table at the top, or else the namesakes below it. Beside other annotations, a table must name images."""
     texts = [file for file in with_suffix(files, ".txt") if file.parent == sources.root and "YOLO" not in formats]
     tables = [file for file in with_suffix(files, *TABLE_SUFFIXES) if _role_by_name(file) in (None, "labels")]
     tables += filter(_has_columns, texts)
-    top = [file for file in tables if file.parent == sources.root]
 
-    naming = [file for file in tables if file.suffix.lower() == ".xlsx" or IMAGE_NAME.search(opening(file))]
-    tables = naming if formats or set(naming) - set(top) else top
-    if len({file.name for file in tables}) > 1:
-        readings = {sources.name(file): setting(sources.name(file), "labels") for file in tables}
+    top = [file for file in tables if file.parent == sources.root]
+    below = [file for file in tables if file not in top and _names_images(sources, file)]
+    if formats or below or (sources.attributes and not sources.features):
+        top = [file for file in top if _names_images(sources, file)]
+    if len({file.name for file in top or below}) > 1:
+        readings = {sources.name(file): setting(sources.name(file), "labels") for file in top or below}
         raise ambiguous(f"{sources.root} has several tables that could hold the labels; you may name more.", readings)
-    return tables
+    return top or below
+
+
+def _names_images(sources: Sources, file: Path) -> bool:
+    """Whether a table's opening has an image's file name, or a row that starts with an image's stem."""
+    if file.suffix.lower() == ".xlsx":  # its opening is compressed
+        return file.parent == sources.root or _role_by_name(file) == "labels"
+    start = opening(file).decode(errors="replace")
+    first_cells = re.findall(r'(?m)^"?([^",;\t\n]+)', start)
+    return bool(IMAGE_NAME.search(start)) or 2 * sum(cell in sources.stems for cell in first_cells) > len(first_cells)
 
 
 def _format(file: Path) -> str | None:
-    """Which kind of annotations a file's opening shows. For YOLO, that is the file with the classes' names."""
+    """Which kind of annotations a file's opening shows; an empty one is a failed export. YOLO's names its classes."""
     suffix = file.suffix.lower()
     if suffix == ".json":
-        return "COCO" if re.match(rb'(?s)\W*\{.*"(images|annotations|categories)"\s*:\s*\[', opening(file)) else None
+        is_coco = re.match(rb'(?s)[^[{]*\{.*"(images|annotations|categories)"\s*:\s*\[|$', opening(file))
+        return "COCO" if is_coco or file.name.startswith("instances") else None
     if suffix == ".xml":
-        return "VOC" if re.search(rb"<annotation[\s>]", opening(file)) else None
+        return "VOC" if re.search(rb"<annotation[\s>]|^$", opening(file)) else None
     if suffix in (".yaml", ".yml"):
         return "YOLO" if re.search(rb"\bnames\W? *:", opening(file)) else None
     return "YOLO" if suffix == ".names" or file.name.lower().endswith("classes.txt") else None

@@ -7,7 +7,7 @@ import sys
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median_high
@@ -59,6 +59,7 @@ class Table:
     reading: Reading
     header_row: int | None
     separator: str
+    _meanings: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def error(self, row: object, column: object, cause: str) -> ValueError:
         """An error that names the file, the place and the cause."""
@@ -69,12 +70,15 @@ class Table:
         first = pd.DataFrame([self.cells.columns], [self.header_row], self.cells.columns, dtype=object)
         names = [f"column {j + 1}" for j in range(first.shape[1])]
         first = first.mask(first == names, "")
+        self.reading.note(f"{self.path.name} has no header: its first row is data.")
         return replace(self, cells=pd.concat([first, self.cells]).set_axis(names, axis=1), header_row=None)
 
     def meanings(self, column: str) -> np.ndarray:
         """The `meaning` of each cell of a column."""
-        codes, texts = pd.factorize(self.cells[column])
-        return np.fromiter(map(meaning, texts), np.int8)[codes]
+        if column not in self._meanings:
+            codes, texts = pd.factorize(self.cells[column])
+            self._meanings[column] = np.fromiter(map(meaning, texts), np.int8)[codes]
+        return self._meanings[column]
 
     def yes_no(self, column: str, blank: float = np.nan) -> pd.Series:
         """A column as 1 for yes, 0 for no, NaN for ? and `blank` for a blank. Anything else is an error."""
@@ -142,11 +146,11 @@ def read_table(path: Path, reading: Reading | None = None, text: str | None = No
     reading = reading or Reading()
     rows, separator = read_rows(path, reading, text)
     start = _first_row(rows)
-    if start is None or (len(rows) == 1 or start == max(rows)) and _is_header(rows[start]):
+    header = rows[start] if start and _is_header(rows[start]) else []
+    body = {n: row for n, row in rows.items() if start and n >= start and row != header}
+    if not body:
         raise ValueError(f"{path} needs a header row and at least one row below it.")
 
-    header = rows[start] if _is_header(rows[start]) else []
-    body = {n: row for n, row in rows.items() if n >= start and row != header}
     if _ends_with_tags(header):  # tags typed with commas and no quotes spill into further cells
         last = _extent(header) - 1
         body = {n: [*row[:last], ", ".join(filter(None, row[last:]))] for n, row in body.items()}
@@ -188,8 +192,8 @@ def _ends_with_tags(row: list[str]) -> bool:
     return _extent(row) > 1 and TAG_HEADING.fullmatch(key(row[_extent(row) - 1])) is not None
 
 
-def _first_row(rows: Rows) -> int | None:
-    """Rows above the first one that is as wide as most are titles."""
+def _first_row(rows: Rows) -> int:
+    """Rows above the first one that is as wide as most are titles. 0 if there is none."""
     sample = dict(islice(rows.items(), SAMPLE_ROWS))
     width = median_high([_extent(row) for row in sample.values()] or [0])
     filled = {n: len(row) - row.count("") for n, row in sample.items()}
@@ -198,7 +202,7 @@ def _first_row(rows: Rows) -> int | None:
         fills_width = _extent(row) >= width and (filled[n] >= several or (width == 2 and not row[0]))
         if fills_width or _ends_with_tags(row) or (names_image(row[0]) and " " not in row[0]):
             return n
-    return None
+    return 0
 
 
 def _is_header(row: list[str]) -> bool:
@@ -217,10 +221,10 @@ def _is_header(row: list[str]) -> bool:
 
 def _named(path: Path, header: list[str], body: Rows, start: int) -> pd.DataFrame:
     """The body under its headings, less the columns that have neither a heading nor a value."""
-    cells = pd.DataFrame(list(body.values()), list(body), dtype=object).fillna("")
-    cells = cells.reindex(columns=range(max(cells.shape[1], len(header))), fill_value="")
+    width = max(map(len, [header, *body.values()]))
+    names, *padded = (row if len(row) == width else row + [""] * (width - len(row)) for row in [header, *body.values()])
+    cells = pd.DataFrame(np.array(padded, object).reshape(-1, width), list(body), dtype=object)
     filled = cells.to_numpy() != ""
-    names = [*header, *[""] * (cells.shape[1] - len(header))]
 
     used = [j for j, has_value in enumerate(filled.any(axis=0)) if has_value or names[j]]
     for j in used[1:] if header else ():

@@ -1,0 +1,132 @@
+"""Each image's class: the one that an array or a table lists for it, or else its folder."""
+
+import numpy as np
+import pandas as pd
+
+from zslcore.readers.attributes import read_attributes
+from zslcore.readers.cells import key, one_spelling, split_names
+from zslcore.readers.columns import class_column
+from zslcore.readers.limits import check_limit
+from zslcore.readers.reading import setting
+from zslcore.readers.ready_features import ReadyFeatures, stored_attributes
+from zslcore.readers.rows import matched_rows, open_table, stored_rows
+from zslcore.readers.sources import Sources
+from zslcore.readers.tables import Table
+from zslcore.validation import listed
+
+
+def read_classes(sources: Sources, ready: ReadyFeatures | None) -> tuple[pd.Series, pd.DataFrame]:
+    """The class of each image that has one, and the attributes, whose spelling the classes get.
+
+    Without an attribute table, the attributes have no columns. Without any classes, every image's class is "".
+    """
+    folders = {} if ready else {image: path for image in sources.images if (path := image.split("/")[:-1])}
+    folder_names = {name for path in folders.values() for name in path}
+    is_stored = ready is not None and "labels" in ready.arrays
+    tables = [] if is_stored else _class_columns(sources)
+    written = {name for table, _, column in tables for name in table.cells[column]}
+    attributes = _attributes(sources, ready, folder_names | written)
+
+    # An image's folder is the nearest one that has attributes, or else the one that it lies in.
+    row_of = {} if attributes is None else {key(name): name for name in attributes.index}
+    described = {name for name in folder_names if key(name) in row_of}
+    in_folder = {image: ([name for name in path if name in described] or path)[-1] for image, path in folders.items()}
+
+    if ready is not None and is_stored:
+        in_list = _stored_classes(sources, ready)
+    else:
+        in_list = _listed_classes(sources, ready, tables, row_of, must_be_classes=bool(row_of and not described))
+    if len(in_list):
+        in_folder = {image: name for image, name in in_folder.items() if name in described}
+    elif ready is not None:
+        raise ValueError(f'{sources.root} needs labels.csv, with a column called "class".')
+    elif attributes is None and len(set(in_folder.values())) < 2:
+        return pd.Series("", sources.images, dtype=object), pd.DataFrame(index=pd.Index([], dtype=object))
+
+    spelling = _spelling(sources, [*in_list, *in_folder.values()], attributes)
+    classes = _combined(sources, in_list.map(spelling), {image: spelling[name] for image, name in in_folder.items()})
+    if attributes is None:
+        attributes = pd.DataFrame(index=pd.Index(sorted(set(classes), key=key), dtype=object))
+        check_limit(sources.root, len(attributes), "labels or classes")
+    return classes, attributes
+
+
+def _class_columns(sources: Sources) -> list[tuple[Table, str | None, str]]:
+    """Each label table that may hold classes, with its column of images and its column of classes."""
+    found = []
+    for path in sources.annotations.get("table", []):
+        table, image = open_table(sources, path)
+        if column := class_column(table, image):
+            found.append((table, image, column))
+        else:
+            sources.reading.note(f'{path.name} has no column "class", and is not used for recognition.')
+    return found
+
+
+def _attributes(sources: Sources, ready: ReadyFeatures | None, classes: set[str]) -> pd.DataFrame | None:
+    if sources.attributes is not None:
+        return read_attributes(sources.attributes, sources.reading, classes)
+    return stored_attributes(ready) if ready is not None and "attributes" in ready.arrays else None
+
+
+def _stored_classes(sources: Sources, ready: ReadyFeatures) -> pd.Series:
+    classes = ready.arrays["labels"]
+    if np.size(classes) not in classes.shape:
+        raise ValueError(f"{ready.path} has a matrix of labels, but recognition needs one class an image.")
+    names = [str(name).strip() for name in np.ravel(classes)]
+    return pd.Series(names, stored_rows(sources, ready, len(names)), dtype=object)
+
+
+def _listed_classes(
+    sources: Sources, ready: ReadyFeatures | None, tables: list, row_of: dict[str, str], must_be_classes: bool
+) -> pd.Series:
+    """The tables' classes by image. A column not headed "class" is the other task's, unless its cells are classes."""
+    pairs = list[tuple[str, str]]()
+    for table, image, column in tables:
+        names = [name for name in table.cells[column].unique() if name]
+        if row_of:
+            are_classes = 2 * sum(key(name) in row_of for name in names) >= len(names)
+        else:
+            are_classes = all(len(split_names(name)) == 1 for name in names)
+        where = f"the column {column!r} of {table.path.name}"
+        if not (must_be_classes or are_classes or "class" in key(column) or sources.reading.role(column, ["class"])):
+            sources.reading.note(f"Not used for recognition, since it does not hold classes: {where}.")
+            continue
+
+        sources.reading.note(f"The images' classes come from {where}.")
+        table, images = matched_rows(sources, ready, table, image)
+        if ready is not None and (blank := table.cells[column] == "").any():
+            raise table.error(blank.idxmax(), column, "the image has no class.")
+        pairs += [(image, name) for image, name in zip(images, table.cells[column], strict=True) if name]
+    return pd.Series([name for _, name in pairs], [image for image, _ in pairs], dtype=object)
+
+
+def _spelling(sources: Sources, names: list[str], attributes: pd.DataFrame | None) -> dict[str, str]:
+    """Each name as the attribute table spells it, or else as it is mostly spelt."""
+    spelling = one_spelling(names)
+    if attributes is not None:
+        row_of = {key(name): name for name in attributes.index}
+        if absent := sorted(name for name in spelling if key(name) not in row_of):
+            is_transposed = set(map(key, absent)) <= set(map(key, attributes.columns))
+            hint = "It looks transposed." if is_transposed else f"To leave out a folder: {setting('old/', 'ignore')}"
+            source = sources.attributes or sources.features
+            raise ValueError(f"{source} has no row for the classes {listed(absent)}. {hint}")
+        spelling = {name: row_of[key(name)] for name in spelling}
+    sources.reading.note_spellings(spelling)
+    return spelling
+
+
+def _combined(sources: Sources, in_list: pd.Series, in_folder: dict[str, str]) -> pd.Series:
+    """A listed class comes before the folder's."""
+    by_image = in_list.groupby(level=0, sort=False)
+    if (torn := by_image.nunique() > 1).any():
+        raise ValueError(f"{sources.root}: the labels give more than one class to {listed(torn.index[torn])}.")
+    classes = by_image.first().to_dict()
+
+    moved = [image for image, name in in_folder.items() if classes.get(image, name) != name]
+    sources.reading.note_names(f"{len(moved):,} images lie in another class's folder; the table is followed", moved, 5)
+    if unlisted := {image: name for image, name in in_folder.items() if image not in classes}:
+        sources.reading.note(f"{len(unlisted):,} images have the class of the folder that they lie in.")
+    if not classes and not unlisted:
+        raise ValueError(f"{sources.root} has no folder of images for any class, and no table of image and class.")
+    return pd.Series(classes | unlisted, dtype=object)
