@@ -303,10 +303,3 @@ def _cell_text(cell: object) -> str:
     if isinstance(cell, float):
         return sys.intern(str(cell).removesuffix(".0"))  # millions of zeros share one string
     return cell.value if isinstance(cell, CellError) else str(cell)
-
-
-def read_attributes(path: Path) -> pd.DataFrame:
-    """See `attributes.read_attributes`."""
-    from zslcore.readers import attributes
-
-    return attributes.read_attributes(path)
