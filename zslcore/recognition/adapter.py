@@ -30,6 +30,7 @@ class BatchAdapter(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
         y : array of shape (n_images,)
             Each image's class.
         attributes : DataFrame
@@ -67,6 +68,7 @@ class BatchAdapter(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------

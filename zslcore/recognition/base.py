@@ -32,6 +32,7 @@ class Recogniser(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------
@@ -47,9 +48,11 @@ class Recogniser(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
         y : array of shape (n_images,)
             The true classes. Any that is not in `classes_` is refused, since it could only count as a mistake.
         sample_weight : array of shape (n_images,), optional
+            How much each image counts.
 
         Returns
         -------
@@ -97,6 +100,7 @@ class BaseLearner(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
         y : array of shape (n_images,)
             Each image's class.
         attributes : DataFrame
@@ -130,6 +134,7 @@ class BaseLearner(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------
@@ -143,6 +148,7 @@ class BaseLearner(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------

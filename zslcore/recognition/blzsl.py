@@ -15,6 +15,8 @@ TINY_RIDGE = 1e-6  # Eq. 13 has many solutions when seen classes outnumber attri
 class BLZSL(BaseLearner):
     """An unseen class is a mixture of seen ones, and its score is that mixture of their SVMs' scores.
 
+    The score is::
+
         S(x, c) = phi_s(c) . W x        (Eq. 12)
 
     phi_s(c) is the convex mix of seen attribute rows nearest to c's (Eq. 13). W is one SVM per seen class against

@@ -14,6 +14,8 @@ from zslcore.svm import LinearSVMs, linear_scores
 class DAP(BaseLearner):
     """Predict each attribute, then rank classes by the product of posterior-to-prior ratios.
 
+    The score is::
+
         S(x, c) = sum_m log p(a_m = a_cm | x) - log p(a_m = a_cm)
 
     An attribute is present where it exceeds its mean over the seen classes. Each gets an SVM, which

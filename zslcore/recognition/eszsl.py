@@ -12,6 +12,8 @@ from zslcore.recognition.task import Task
 class ESZSL(BaseLearner):
     """A bilinear score x'V a, fitted by least squares in closed form.
 
+    It solves::
+
         minimise  |X V A' - Y|^2 + gamma |V A'|^2 + lam |X V|^2 + gamma lam |V|^2
 
         V = (X'X + gamma I)^-1 X'Y A (A'A + lam I)^-1

@@ -17,6 +17,8 @@ SUPERVISION = 0.01  # how hard the match loss pulls on the training images' code
 class JLSE(BaseLearner):
     """Code both sides with dictionaries, and learn whether two codes match.
 
+    The model is::
+
         attributes ~ B z_s (z_s on the simplex),   x ~ D z_t (atoms of norm <= 1),   S = z_s' W z_t
 
     B starts from the seen attribute rows and D from the features' top eigenvectors. Then the

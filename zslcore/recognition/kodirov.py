@@ -21,6 +21,8 @@ NEIGHBOURS_SHARE = 0.6  # of a propagated score
 class KodirovUDA(BaseLearner):
     """Takes the whole batch: a dictionary learnt on the seen classes adapts to it, and codes it as attributes.
 
+    It solves::
+
         minimise  mean_i ( |x_i - y_i D|^2 + similarity_weight sum_c w_ic |y_i - a_c|^2 + sparsity |y_i|_1 )
                   + adaptation |D - D_s|^2
 

@@ -17,6 +17,8 @@ MIX_RIDGE = 1e-3  # makes the mix unique when neighbours outnumber dimensions
 class NeighborhoodPropagation(BatchAdapter):
     """Rebuild each test image as a convex mix W of its neighbours, and spread the scores along it.
 
+    The new scores F solve::
+
         F = alpha W F + (1 - alpha) S
 
     As is usual in label propagation, each class's scores are first standardised over the batch, so that no class

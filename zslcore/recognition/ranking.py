@@ -16,6 +16,8 @@ FIRST_STEP = 10.0  # its length. Later ones shrink as the gradients add up (AdaG
 class RankingLearner(BaseLearner):
     """Learn the score x'W a, so that an image's own class outranks each rival by a margin of 1.
 
+    It solves::
+
         minimise  ridge |W|^2 / 2 + mean_i sum_c weight_ic max(0, 1 + x_i'W a_c - x_i'W a_y(i))
 
     A subclass says how the rivals c are weighted. The embedding is W'x.
@@ -80,6 +82,8 @@ class RankingLearner(BaseLearner):
 class SJE(RankingLearner):
     """Structured joint embedding: the score x'W a must put an image's class above its worst rival.
 
+    It solves::
+
         minimise  ridge |W|^2 / 2 + mean_i max_c violation_ic
 
         violation_ic = max(0, 1 + x_i'W a_c - x_i'W a_y(i)),  for each rival c
@@ -131,6 +135,8 @@ class SJE(RankingLearner):
 
 class ALE(RankingLearner):
     """Attribute label embedding: the score x'W a is trained most on the top of each image's ranking.
+
+    It solves::
 
         minimise  ridge |W|^2 / 2 + mean_i (1 + 1/2 + ... + 1/r_i) / r_i  sum_c violation_ic
 
@@ -185,6 +191,8 @@ class ALE(RankingLearner):
 
 class DeViSE(RankingLearner):
     """DeViSE's loss: the score x'W a must put an image's class above every rival.
+
+    It solves::
 
         minimise  ridge |W|^2 / 2 + mean_i sum_c violation_ic
 

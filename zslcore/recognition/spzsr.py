@@ -107,6 +107,7 @@ class SPZSR(BatchAdapter):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------

@@ -20,6 +20,8 @@ TEMPLATE_STEP = 0.01  # as a share of the templates' size
 class SSE(BaseLearner):
     """Both classes and images become mixtures of the seen classes.
 
+    The score is::
+
         S(x, c) = sum_s z_cs <w, max(0, x - v_s)>
 
     z_c is c's convex mix of seen attribute rows, and the template v_s starts at class s's mean. Each pair of seen

@@ -17,6 +17,8 @@ from zslcore.validation import check_batch, check_training
 class CalibratedStacking(Recogniser):
     """Let any zero-shot method name the seen classes too.
 
+    It names::
+
         class(x) = argmax_c  S(x, c) - penalty * [c is seen]
 
     The base method meets each seen class's attribute row a second time, as one more unseen class, and so scores it.
@@ -72,6 +74,7 @@ class CalibratedStacking(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
         y : array of shape (n_images,)
             Each image's class.
         attributes : DataFrame
@@ -102,6 +105,7 @@ class CalibratedStacking(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------

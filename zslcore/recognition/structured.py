@@ -28,6 +28,8 @@ def structured_prediction(
 ) -> np.ndarray:
     """Label a batch cluster by cluster, from any model's scores.
 
+    It solves, by turns::
+
         minimise  |H|^2 / 2 - lambda_s sum_ci H_ci S_ci + lambda_t sum_ci H_ci |x_i - mean_c|^2        (Eq. 9)
 
     Each class's weights H_c lie on the simplex and give its mean, and each image has weight in one class only.

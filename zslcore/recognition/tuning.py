@@ -34,6 +34,7 @@ class HeldOutClasses(BaseCrossValidator):
     generalized : bool, default False
         Also test on every fifth image of the other classes.
     random_state : int, default 0
+        Draws the classes.
 
     Examples
     --------
