@@ -295,6 +295,13 @@ def test_an_image_of_no_class_gets_none_of_these(folder, tmp_path):
         assert table.set_index("image").loc["odd/0.png", "prediction"] == "none of these"
 
 
+def test_known_classes_alone_are_a_job(folder, recognition):
+    write_classes(folder, recognition, 24)
+    recognition.attributes[:24].to_csv(folder / "attributes.csv")
+    job = fitted(folder)
+    assert np.mean(job.model.predict(recognition.X)["prediction"] == recognition.y) > 0.9
+
+
 def write_classes(folder, recognition, n_known):
     kept = recognition.y < f"class {n_known:02}"
     folder.mkdir()

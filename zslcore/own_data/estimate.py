@@ -117,13 +117,13 @@ def estimate_recognition(
     if False in right.index:
         figures["Known classes"] = right[False].mean()
         lines.append(f"Known classes, on images that were set aside: {right[False].mean():.0%} named rightly.")
-    if n_new:
-        lines.append(f"For your {n_new} new classes, expect between {low:.0%} and {high:.0%}.")
-    if n_new and (len(classes) < ENOUGH_CLASSES or n_rivals < n_new):
+    if n_new and len(classes) < (needed := max(ENOUGH_CLASSES, 2 * n_new)):
         lines.append(
-            f"The known classes are too few to tell, though: that takes {max(ENOUGH_CLASSES, 2 * n_new)} or more. "
-            "The truth may lie well outside this range."
+            f"These classes are too few to tell how your {n_new} new ones will do: that takes {needed} or more. "
+            f"It could be anything from {low:.0%} to {high:.0%}, or worse."
         )
+    elif n_new:
+        lines.append(f"For your {n_new} new classes, expect between {low:.0%} and {high:.0%}.")
 
     records = [{"method": method, "value": value} for method, value in figures.items()]
     about = {"split": "each class in turn", "condition": "generalized" * generalized, "metric": ACCURACY, "seed": seed}

@@ -33,9 +33,9 @@ class ReviewGrid(widgets.VBox):
         self.more = widgets.Button(description="Next images", button_style="primary")
         self.more.on_click(self.ask)
 
-        self.questions = widgets.Box(layout={"flex_flow": "row wrap"})
-        self.status, self.ranking = widgets.HTML(), widgets.HTML()
-        super().__init__([widgets.HBox([self.label, self.more]), self.questions, self.status, self.ranking])
+        self.cards = widgets.Box(layout={"flex_flow": "row wrap"})
+        self.question, self.status, self.ranking = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        super().__init__([self.label, self.question, self.cards, self.more, self.status, self.ranking])
         self.ask()
 
     def ask(self, event: Any = None) -> None:
@@ -47,12 +47,9 @@ class ReviewGrid(widgets.VBox):
         shown.update(rows)
 
         self.buttons = {row: {answer: self._button(row, answer) for answer in (1, 0)} for row in rows}
-        self.questions.children = [self._question(row) for row in rows]
-        self.status.value = paragraph(
-            f"Does each image show “{label}”? Pass over any that you cannot tell."
-            if rows
-            else f"Every image has its answer for “{label}”."
-        )
+        self.cards.children = [self._card(row) for row in rows]
+        question = f"Does each image show “{label}”? Pass over any that you cannot tell."
+        self.question.value = paragraph(question if rows else f"Every image has its answer for “{label}”.")
         self._show_ranking()
 
     def _button(self, row: int, answer: int) -> widgets.Button:
@@ -60,7 +57,7 @@ class ReviewGrid(widgets.VBox):
         button.on_click(partial(self._clicked, self.label.value, row, answer))
         return button
 
-    def _question(self, row: int) -> widgets.VBox:
+    def _card(self, row: int) -> widgets.VBox:
         picture = widgets.HTML(tile(self.job.collection, row, side=SIDE))
         buttons = widgets.HBox(list(self.buttons[row].values()))
         return widgets.VBox([picture, buttons], layout={"margin": "4px", "justify_content": "space-between"})
@@ -76,7 +73,10 @@ class ReviewGrid(widgets.VBox):
         for meaning, other in self.buttons[row].items():
             other.button_style = STYLES[meaning] if meaning == given else ""
             other.icon = "check" if meaning == given else ""
-        self.status.value = paragraph(f"Saved in {self.job.answers_file}.")
+        self.status.value = paragraph(
+            f"Saved in {self.job.answers_file}. When you have finished, run the cells below again: "
+            "that brings the predictions and the saved model up to date."
+        )
         self._show_ranking()
 
     def _show_ranking(self) -> None:

@@ -30,7 +30,11 @@ CLASSES = {
     "NameModel": "tagging.names",
     "NameScores": "tagging.names",
     "ZeroShotClassifier": "recognition.classifier",
+    "Components": "recognition.components",
     "Prototypes": "recognition.prototypes",
+    "Prior": "recognition.prototypes",
+    "Weights": "recognition.mixture",
+    "Limits": "recognition.calibration",
 }
 
 
@@ -152,7 +156,9 @@ def load_model(run: str | Path) -> Model:
 def _described(value: Any, place: str, arrays: dict[str, Any]) -> Any:
     """A value as JSON. Arrays of numbers go into `arrays`, under the name of their place in the model."""
     if isinstance(value, np.generic):
-        return value.item()
+        value = value.item()
+    if isinstance(value, float) and not np.isfinite(value):
+        return {"float": str(value)}  # JSON has no infinity
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
@@ -177,6 +183,8 @@ def _rebuilt(described: Any, arrays: Any) -> Any:
     match described:
         case list():
             return [_rebuilt(item, arrays) for item in described]
+        case {"float": text}:
+            return float(text)
         case {"tuple": items}:
             return tuple(_rebuilt(items, arrays))
         case {"names": names}:
