@@ -87,6 +87,8 @@ def test_bad_lines(source, text, message):
         'picture,"sky, not A"\nfog,sky\n',
         "picture,sky,not A\nfog,sky\n",
         "My labels\nNew label;Description\npicture;sky, not A\nfog;sky\n",
+        'label,Description,by\npicture,"sky, not A",Al\nfog,sky,Bo\n',
+        ',description\npicture,"sky, not A"\nfog,sky\n',
         'description,label\n"sky, not A",picture\nsky,fog\n',
     ],
 )
@@ -94,8 +96,11 @@ def test_a_table_of_lines_keeps_its_first_row(source, text):
     assert source("new.csv", text).lines == {"picture": "sky, not A", "fog": "sky"}
 
 
-def test_hit_counts_without_a_header_keep_their_first_row(source):
-    counts = source("new.csv", "fog,sky,8\nfog,fog,9\nSKY,sky,20\n")
+@pytest.mark.parametrize(
+    "text", ["fog,sky,8\nfog,fog,9\nSKY,sky,20\n", "count,label,other\n8,fog,sky\n9,fog,fog\n20,sky,sky\n"]
+)
+def test_hit_counts_without_a_header_or_in_another_order(source, text):
+    counts = source("new.csv", text)
     assert counts.table.to_numpy().tolist() == [["fog", "sky", 8], ["fog", "fog", 9], ["sky", "sky", 20]]
 
 

@@ -80,6 +80,10 @@ def test_any_names_survive_a_printed_list(names):
         ("image,tags", ["[3 7]", "[7]", "[]", "[3]"], {"3": "1001", "7": "1100"}),
         ("image,tags", ["old mill", "old barn", "new mill", "sky"], ["new mill", "old barn", "old mill", "sky"]),
         ("image,label", ["sea lion", "lion", "sky", "sky"], ["lion", "sea lion", "sky"]),
+        ("image,tags", ["3 9", "4 7 9", "9", "5"], ["3", "4", "5", "7", "9"]),
+        ("image,tags", ["u v", "w u v x", "y v", "w u v"], ["u", "v", "w", "x", "y"]),
+        ("image,tags", ['"(1, 2)"', '"(1,)"', "()", '"(2,)"'], {"1": "1100", "2": "1001"}),
+        ("Trees,1990\nimage,tags", ["oak", "oak;elm", "elm", "oak"], OAK_ELM),
         ("image,tags", ["a b", "b c", "a b c", "c a"], {"a": "1011", "b": "1110", "c": "0111"}),
         ("image,tags", ['"Paris, Texas;barn"', "barn", "barn", ""], {"barn": "1110", "Paris, Texas": "1000"}),
         ("image,label", ["oak", '"oak, elm"', "elm", "oak"], OAK_ELM),
@@ -95,7 +99,7 @@ def test_any_names_survive_a_printed_list(names):
         ("image,oak,elm", ["1,", "1,1", ",1", "0,0"], {"elm": "0110", "oak": "1100"}),
         ("image,oak,elm,fog", ["1,,no", "1,1,yes", ",1,", "0,0,"], {"elm": "0110", "fog": "01??", "oak": "1100"}),
         ("image,tags,fog,ice", ["oak,y,", "oak;elm,n,n", "elm,,y", "oak,,"], OAK_ELM | {"fog": "10??", "ice": "?01?"}),
-        ("image,name,class,x,y,w,h,occluded", [f"a,{c},5,6,7,8,1" for c in "vwvw"], {"v": "1010", "w": "0101"}),
+        ("image,class,name,x,y,w,h,occluded", [f"0,{c},5,6,7,8,1" for c in "vwvw"], {"v": "1010", "w": "0101"}),
     ],
 )
 def test_the_roles_of_columns(folder, header, rows, expected):
@@ -352,6 +356,7 @@ def zoo(table):
         ("class,fur,beak,eggs\nbat,T,,-\nowl,F,x,✓", {"fur": [1, 0], "beak": [0, 1], "eggs": [0, 1]}),
         ("name,class\nbat,mammal\nowl,bird", {"class: bird": [0, 1], "class: mammal": [1, 0]}),
         ("class,eats\nbat,moths; Fruit\nowl,moths", {"eats: Fruit": [1, 0], "eats: moths": [1, 1]}),
+        ("class,cover,legs\nbat,none,2\nowl,total,2", {"legs": [2, 2], "cover: none": [1, 0], "cover: total": [0, 1]}),
         ("class,legs\nbat,2\nowl,3\nTotal,5", {"legs": [2, 3]}),
         ("class,legs\nbat,2\nowl,3\ntotal,4", {"legs": [2, 3, 4]}),
         ("class;grams\nbat;2.300\nowl;0.5", {"grams": [2.3, 0.5]}),
@@ -374,6 +379,11 @@ def test_doubtful_attributes_are_the_users_to_settle(folder, table, readings):
     path = folder(zoo(table))
     settled = [read(path, "recognition", read_as=setting) for setting in offered_settings(path, "recognition")]
     assert [data.attributes.to_dict("list") for data in settled] == readings
+
+
+def test_a_first_row_of_numbers_is_not_taken_for_a_new_class(folder):
+    with pytest.raises(ValueError, match="a header or a class"):
+        read(folder(zoo("animal,10,5\nbat,0,1\nowl,1,0")), "recognition")
 
 
 def test_new_classes_join_with_their_own_words(folder):

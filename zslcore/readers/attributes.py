@@ -16,7 +16,7 @@ from zslcore.validation import listed
 
 CLASS_HEADING = re.compile(r"(new )?(class|label|category)(es|s)?( ?name)?|name")
 ID_HEADING = re.compile(r"(class |label |category )?(id|no\.?|nr\.?|#)|column 1|unnamed: 0")
-COUNT_HEADING = re.compile(r"(class |label |category )?(index|number|row)|label")
+COUNT_HEADING = re.compile(r"(class |label |category )?(index|number|row( .*)?)|label")
 
 
 def read_attributes(path: Path, reading: Reading | None = None, classes: Collection[str] = ()) -> pd.DataFrame:
@@ -31,8 +31,10 @@ def read_attributes(path: Path, reading: Reading | None = None, classes: Collect
     classes : collection of str
         Names that the images go by, which show the column of classes.
     """
-    table = read_table(path, reading)
-    return _read(table, declared_roles(table), set(map(key, classes)))
+    table, known = read_table(path, reading), set(map(key, classes))
+    if not table.header_row and key(table.cells.iat[0, 0]) not in known:
+        raise ValueError(f'{path}: the first row could be a header or a class. Head its first column "class".')
+    return _read(table, declared_roles(table), known)
 
 
 def add_classes(attributes: pd.DataFrame, path: Path, read_as: str | None = None) -> tuple[pd.DataFrame, list[str]]:
@@ -102,11 +104,12 @@ def _role(table: Table, column: str) -> str:
     if (meanings == BLANK).all() or (REMARK_HEADING.fullmatch(key(column)) and is_words.any()):
         return "ignore"
 
-    counts_rows = any(sorted(values) == list(range(start, start + len(cells))) for start in (0, 1))
+    row_numbers = [list(range(start, start + len(cells))) for start in (0, 1) if len(cells) > 2]
+    is_count = COUNT_HEADING.fullmatch(key(column))
     is_id = ID_HEADING.fullmatch(key(column)) or (key(column) == "class" and not is_words.any())
-    if (is_id and cells.is_unique) or (counts_rows and COUNT_HEADING.fullmatch(key(column))):
+    if (is_id and cells.is_unique) or (is_count and list(values) in row_numbers):
         return "ignore"
-    if counts_rows and len(cells) > 2 and column == table.cells.columns[0]:
+    if sorted(values) in row_numbers and (is_count or column == table.cells.columns[0]):
         readings = {"row numbers": setting(column, "ignore"), "an attribute": setting(column, "number")}
         raise ambiguous(f"{table.path}: the column {column!r} could be row numbers or an attribute.", readings)
 
@@ -134,7 +137,7 @@ def _numbers(table: Table, columns: list[str]) -> pd.DataFrame:
 
 def _words(table: Table, column: str) -> pd.DataFrame:
     """A yes/no attribute for each word, such as "coat: brown". A cell may list several."""
-    lists = [split_names(text) for text in table.cells[column]]
+    lists = [split_names(text) if text != "?" else [] for text in table.cells[column]]
     spelling = one_spelling(word for words in lists for word in words)
     table.reading.note_spellings(spelling)
     rows = [{f"{column}: {spelling[word]}": 1.0 for word in words} for words in lists]

@@ -24,7 +24,7 @@ COMMAS = ",，、،"
 SEMICOLONS = ";；|\n"
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|“[^”]*”"""
 # A list as JSON, Python or NumPy prints it.
-BRACKETED = re.compile(rf"""\[(?:{QUOTED}|[^][])*]|[({{]\s*(?:{QUOTED}).*[)}}]""", re.DOTALL)
+BRACKETED = re.compile(rf"""\[(?:{QUOTED}|[^][])*]|[({{]\s*(?:(?:{QUOTED}).*|\d+,[\d\s,]*|)[)}}]""", re.DOTALL)
 
 # Spaces and apostrophes only ever mark thousands. A comma or a point does when it recurs, or the other one follows.
 THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}\b)|(?<=\d)([,.])(?=\d{3}[,.]\d)")

@@ -33,7 +33,9 @@ YES_NO_ROLES = ("complete", "partial")
 LABEL_ROLES = [*TAG_ROLES, "yes/no", *YES_NO_ROLES, "answer"]
 COLUMN_ROLES = ["image", *LABEL_ROLES, "class", "number", "words", "ignore"]
 
-BOX_HEADING = re.compile(r"[xy] ?(min|max|[012]|cent(er|re))?|left|top|b(ounding )?box.*")
+COORDINATE_HEADING = re.compile(
+    r"(b?box )?(c?[xy] ?(min|max|[012]|cent(er|re))?|left|top|right|bottom|w|h|width|height)"
+)
 ANSWER_HEADINGS = ("present", "value", "confidence", "answer")
 
 
@@ -89,12 +91,12 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
     if yes_no and not table.header_row and len(yes_no) == len(filled) > 1:
         raise ValueError(f'{table.path} needs a header row that names its labels, such as "image,cat,dog".')
 
-    has_corners = any(BOX_HEADING.fullmatch(key(c)) and _is_numbers(cells[c]) for c in set(filled) - set(yes_no))
-    is_boxes = (has_corners or "bbox" in map(key, filled)) and any(map(_is_singular, tags))
+    is_boxes = sum(bool(COORDINATE_HEADING.fullmatch(key(c))) for c in filled) >= 4 or "bbox" in map(key, filled)
     if not table.header_row or (len(filled) == 1 and not yes_no and set(declared.values()).isdisjoint(LABEL_ROLES)):
         tags, yes_no = filled, []
     elif is_boxes:  # the flags describe a box, not the image
         yes_no = [column for column in yes_no if key(column) in ANSWER_HEADINGS]
+        tags += [column for column in filled if key(column) == "name"]
     elif len({*yes_no, *tags}) > 1:
         of_other_task = [column for column in tags if has_attributes and key(column) == "class"]
         tags = [column for column in tags if column not in yes_no + of_other_task or _is_id(column)]
@@ -187,7 +189,7 @@ def _tag_role(table: Table, column: str, image: str | None) -> str:
 
 
 def _spaces_role(table: Table, column: str, texts: list[str], singular: bool) -> str:
-    """Words are tags when each also stands alone, or when few of them recur in any order."""
+    """Words are tags when each also stands alone, or all are ids, or they recur in lists of any order and length."""
     cells = {tuple(text.casefold().split()): text for text in texts}
     phrases = [words for words in cells if len(words) > 1]
     in_phrases = {word for words in phrases for word in words}
@@ -196,7 +198,8 @@ def _spaces_role(table: Table, column: str, texts: list[str], singular: bool) ->
     if not alone and not moving:
         return "label"
 
-    is_list = alone == in_phrases or (bool(moving) and len(in_phrases) < len(phrases) + len(alone))
+    recur = sum(map(len, phrases)) >= 1.5 * len(in_phrases) and len(set(map(len, phrases))) > 1
+    is_list = alone == in_phrases or all(map(str.isdecimal, in_phrases)) or (bool(moving) and recur)
     if is_list == singular:  # the heading says otherwise
         example = next(cells[words] for words in phrases if (alone | moving) & set(words))
         raise _one_or_several(table, column, example, "spaces", "spaces")

@@ -58,7 +58,8 @@ class Matcher:
         def closeness(match: str) -> tuple[bool, ...]:
             folders = path_parts(match)[:-1]
             same_spelling = name.replace("\\", "/").endswith(match.rpartition("/")[2])
-            return folders == home + parts[:-1], bool(home) and folders[-1:] == home[-1:], same_spelling
+            same_split = bool(folders) and folders[-1] in (*home[-1:], source.stem.casefold().rpartition("_")[2])
+            return folders == home + parts[:-1], same_split, same_spelling
 
         best = max(map(closeness, found))
         return [match for match in found if closeness(match) == best]

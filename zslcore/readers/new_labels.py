@@ -193,7 +193,8 @@ def _read_source(path: Path, known: pd.Index, has_names: bool, spelt: Callable, 
         lines: Iterable[Line] = [(n, name, "") for n, name in enumerate(_names_in_file(path), 1)]
     elif suffix in TABLE_SUFFIXES:
         rows = read_rows(path, reading)[0]
-        if any(is_number(cell) and key(cell) not in known_keys for row in rows.values() for cell in row[1:]):
+        has_numbers = any(is_number(cell) and key(cell) not in known_keys for row in rows.values() for cell in row[1:])
+        if has_numbers or any({"count", "other"} <= set(map(key, row)) for row in rows.values()):
             return _counts(read_table(path, reading), known, spelt)
         lines = _table_lines(path, rows, known_keys, reading)
     else:
@@ -239,21 +240,32 @@ def _table_lines(path: Path, rows: Rows, known: set[str], reading: Reading) -> I
     """A name, then its description. There is a header only if a row says so, in words that describe no label."""
 
     def is_header(name: str, *others: str) -> bool:
-        heads_names = TAG_HEADING.fullmatch(key(name).removeprefix("new ")) or key(name) in ("", "name", "names")
         terms = {key(term) for cell in others for term in split_names(cell)}
-        return bool(heads_names or any(map(REMARK_HEADING.fullmatch, {key(name), *terms}))) and not terms & known
+        return (
+            _heads_names(key(name)) or any(map(REMARK_HEADING.fullmatch, {key(name), *terms}))
+        ) and not terms & known
 
     filled = {n: row[next(j for j, cell in enumerate(row) if cell) :] for n, row in rows.items()}
     top = [n for n, row in filled.items() if n == min(rows) or (any(row[1:]) and n < min(rows) + 10)]
     start = next((n for n in top if is_header(*filled[n])), 0)
     reading.note_names(f"Rows of {path.name} skipped as a title or header", [n for n in rows if n <= start])
 
-    swapped = bool(start) and REMARK_HEADING.fullmatch(key(filled[start][0]))
     margin = min((len(rows[n]) - len(filled[n]) for n in rows if n >= start), default=0)
+    headings = [key(cell) for j, cell in enumerate(rows[start][margin:]) if cell or j == 0] if start else []
+    described = headings.index("description") if "description" in headings else 1
+    named = next((j for j, heading in enumerate(headings) if _heads_names(heading)), int(described == 0))
+    ignored = [heading for j, heading in enumerate(headings) if j not in (named, described)]
+    reading.note_names(f"Columns of {path.name} that were ignored", ignored)
+
     for n, row in rows.items():
-        if n > start:
-            name, *texts = row[margin : margin + 2][::-1] if swapped else row[margin:]
-            yield n, name, ", ".join(filter(None, texts))
+        if n > start:  # a description in the last column may spill, if its commas are not in quotes
+            cells = row[margin:]
+            texts = cells[described:] if described >= len(headings) - 1 else cells[described : described + 1]
+            yield n, "".join(cells[named : named + 1]), ", ".join(filter(None, texts))
+
+
+def _heads_names(heading: str) -> bool:
+    return bool(TAG_HEADING.fullmatch(heading.removeprefix("new "))) or heading in ("name", "names")
 
 
 def _typed(source: Path | str, lines: Iterable[Line], spelt: Callable) -> TypedLines:

@@ -67,7 +67,7 @@ class Sources:
         names = [self.name(image) for image in with_suffix(self.files, *IMAGE_SUFFIXES)]
         if "VOC" not in self.annotations:
             return names
-        masks = {name for name in names if re.search(r"(?i)(^|/)(segmentation(class|object)\w*|masks?)/", name)}
+        masks = {name for name in names if re.search(r"(?i)(^|/)(segmentation(class|object)\w*|masks)/", name)}
         self.reading.note_names("Folders of masks, left out", sorted({name.rpartition("/")[0] for name in masks}))
         return [name for name in names if name not in masks]
 

@@ -193,11 +193,14 @@ def _ends_with_tags(row: list[str]) -> bool:
 
 
 def _first_row(rows: Rows) -> int:
-    """Rows above the first one that is as wide as most are titles. 0 if there is none."""
+    """The row that heads images and tags; else the first that is as wide as most; else 0. Titles lie above it."""
     sample = dict(islice(rows.items(), SAMPLE_ROWS))
     width = median_high([_extent(row) for row in sample.values()] or [0])
     filled = {n: len(row) - row.count("") for n, row in sample.items()}
     several = min(2, max(filled.values(), default=0))
+    for n, row in sample.items():
+        if IMAGE_HEADING.fullmatch(key(row[0])) and _ends_with_tags(row):
+            return n
     for n, row in sample.items():
         fills_width = _extent(row) >= width and (filled[n] >= several or (width == 2 and not row[0]))
         if fills_width or _ends_with_tags(row) or (names_image(row[0]) and " " not in row[0]):
@@ -245,7 +248,7 @@ def is_total(cell: str) -> bool:
 
 def _ends_with_total(cells: pd.DataFrame) -> bool:
     """The last row is called a total, and its numbers are their columns' sums. A word counts as one."""
-    if len(cells) < 2 or not any(map(is_total, cells.iloc[-1])):
+    if len(cells) < 2 or not is_total(next(filter(None, cells.iloc[-1]), "")):
         return False
     numbers = cells.loc[:, cells.iloc[-1].map(is_number)].map(lambda cell: value(cell or "0")).fillna(1)
     return np.allclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3)
