@@ -21,6 +21,7 @@ from .metrics import average_precision as average_precision
 from .own_data.reading import read_job as read_job
 from .own_data.saved import load_model as load_model
 from .recognition.blzsl import BLZSL as BLZSL
+from .recognition.classifier import Answers as Answers
 from .recognition.classifier import ZeroShotClassifier as ZeroShotClassifier
 from .recognition.dap import DAP as DAP
 from .recognition.eszsl import ESZSL as ESZSL

@@ -16,7 +16,9 @@ from zslcore.validation import check_batch, check_labels, check_matrix, check_po
 
 
 class LinearSVMs(BaseEstimator):
-    """One squared-hinge SVM for each 0/1 column of Y, with `LinearSVC`'s objective:
+    """One squared-hinge SVM for each 0/1 column of Y.
+
+    Each has `LinearSVC`'s objective::
 
         minimise  |w|^2 / 2 + C * sum_i max(0, m_i - y_i w.x_i)^2,    y_i = -1 or +1
 
@@ -67,6 +69,7 @@ class LinearSVMs(BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
         Y : array or DataFrame of shape (n_images, n_labels)
             1 where the image has the label, and 0 elsewhere.
         margins : array of Y's shape, optional
@@ -105,6 +108,7 @@ class LinearSVMs(BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
         """
         return joint_scores([self], X)
 
@@ -114,6 +118,7 @@ class LinearSVMs(BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
         """
         return (self.decision_function(X) > 0).astype(int)
 
@@ -123,6 +128,7 @@ class LinearSVMs(BaseEstimator):
         Parameters
         ----------
         kept : ndarray of bool, of shape (n_labels,)
+            Marks the labels to keep.
         """
         some = copy(self)
         some.classes_, some.coef_, some.intercept_ = self.classes_[kept], self.coef_[kept], self.intercept_[kept]

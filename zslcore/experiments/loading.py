@@ -27,6 +27,7 @@ def load(
     dataset : str or path, default "scenes"
         The name of a built-in or published data set, or the path of your own.
     task : {"tagging", "recognition"}, default "tagging"
+        Many labels an image, or one class.
     features : str, default "fisher"
         "fisher", "deep", "siglip", a timm model, or an image-text model as "publisher/model". A data set that
         comes as ready features keeps them.

@@ -65,6 +65,7 @@ class RecognitionProtocol:
         Parameters
         ----------
         method : estimator
+            It is copied, and stays as it is.
         **settings
             Set on the copy where it has them, as `random_state` is.
         """
@@ -77,6 +78,7 @@ class RecognitionProtocol:
         Parameters
         ----------
         methods : dict of str to estimator
+            Unfitted methods, under the names that the results give them.
         trials : int, default 1
             How often, each time with the next seed. A `FrozenEstimator` inside a method is not fitted again.
         condition : str, default ""
@@ -102,6 +104,7 @@ class RecognitionProtocol:
         Parameters
         ----------
         models : dict of str to fitted estimator
+            Under the names that the results give them.
         condition : str, default ""
             What the results call this variant.
         """
@@ -179,6 +182,7 @@ class RecognitionProtocol:
         Parameters
         ----------
         models : dict of str to fitted estimator
+            Under the names that the results give them.
         """
         classes, records = np.unique(self.y_test), []
         for name, model in models.items():
@@ -198,6 +202,7 @@ class RecognitionProtocol:
         Parameters
         ----------
         models : dict of str to fitted estimator
+            Under the names that the results give them.
         kinds : dict of str to callable
             Each picks the rows of a batch, as `some_classes` does.
         draws : int, default 10

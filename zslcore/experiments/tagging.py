@@ -88,6 +88,7 @@ class TaggingProtocol:
         Parameters
         ----------
         split : {"L1O", "ZS95", "ZS75", "ZS50"}
+            One label at a time, a twentieth, a quarter or half.
         """
         labels = sorted(self.Y.columns, key=lambda name: str(name).casefold())
         if split == "L1O":
@@ -105,6 +106,7 @@ class TaggingProtocol:
         Parameters
         ----------
         unseen : list of labels
+            The labels that are unseen in this fold.
         """
         kept = ~self.Y.columns.isin(unseen) if self.data.detectors else slice(None)
         return self.X[:, kept], self.X_test[:, kept]
@@ -117,6 +119,7 @@ class TaggingProtocol:
         Parameters
         ----------
         unseen : list of labels
+            The labels that are unseen in this fold.
         """
         known = ~self.Y.columns.isin(unseen)
         return FrozenEstimator(self._all_svms(unseen).select(known))
@@ -140,6 +143,7 @@ class TaggingProtocol:
         Parameters
         ----------
         unseen : list of labels
+            The labels that are unseen in this fold.
         """
         return {"counts": self.counts, "text": None if self.data.text is None else self.data.text.loc[self.Y.columns]}
 
@@ -150,7 +154,9 @@ class TaggingProtocol:
         Parameters
         ----------
         method : estimator
+            It is copied, and stays as it is.
         unseen : list of labels
+            The labels that are unseen in this fold.
         """
         method = configured(method, random_state=self.seed)
         if getattr(method, "shares_svms", False) and method.svm is None:
@@ -169,6 +175,7 @@ class TaggingProtocol:
         Parameters
         ----------
         methods : dict of str to estimator
+            Unfitted methods, under the names that the results give them.
         splits : list of str, optional
             By default L1O, ZS75 and ZS50; past 320 labels, ZS95 stands in for L1O. "SUB" adds the supervised SVMs.
         """
@@ -188,9 +195,11 @@ class TaggingProtocol:
         Parameters
         ----------
         methods : dict of str to estimator
+            Unfitted methods, under the names that the results give them.
         split : str
             What the results call these groups.
         folds : list of lists of labels
+            The groups that are unseen together.
         """
         check_methods(methods)
         unmentioned = set() if self.counts is None else set(self.counts.unmentioned)

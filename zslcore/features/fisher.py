@@ -96,6 +96,7 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         images : list of paths, file contents or arrays
             Training images only.
         y : ignored
+            Present for scikit-learn's pipelines.
         """
         check_positive(step=self.step, bin_sizes=self.bin_sizes, max_side=self.max_side)
         images = check_images(images)
@@ -138,6 +139,7 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         images : list of paths, file contents or arrays
+            The pictures, in any size and mode.
 
         Returns
         -------
@@ -156,6 +158,7 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         image : path, file contents or array
+            One picture.
         """
         grey = np.asarray(read_image(image, self.max_side).convert("L"), np.float32) / 255
         for bin_size in self.bin_sizes:

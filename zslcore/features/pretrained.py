@@ -54,6 +54,7 @@ class PretrainedEncoder(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         images, y : ignored
+            Present for scikit-learn's pipelines.
         """
         return self
 
@@ -63,6 +64,7 @@ class PretrainedEncoder(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         images : list of paths, file contents or arrays
+            The pictures, in any size and mode.
 
         Returns
         -------
