@@ -87,6 +87,7 @@ def test_any_names_survive_a_printed_list(names):
         ("image,tags", ["a b", "b c", "a b c", "c a"], {"a": "1011", "b": "1110", "c": "0111"}),
         ("image,tags", ['"Paris, Texas;barn"', "barn", "barn", ""], {"barn": "1110", "Paris, Texas": "1000"}),
         ("image,label", ["oak", '"oak, elm"', "elm", "oak"], OAK_ELM),
+        ("image,left,right,top,bottom", ["1,1,0,0", "0,0,1,1"] * 2, ["bottom", "left", "right", "top"]),
         ("image,tag1,tag2", ["oak,", "oak,elm", ",elm", "oak,"], OAK_ELM),
         ("image,label1,label2", ["1,0", "1,1", "0,1", "1,0"], {"label1": "1101", "label2": "0110"}),
         ("image,label_id,label", ["0,oak", "1,elm", "1,elm", "0,oak"], {"elm": "0110", "oak": "1001"}),
@@ -333,6 +334,7 @@ def test_voc_difficult_objects(folder):
         ({"keywords.xls": ""}, "keywords.xls is not a CSV or xlsx"),
         ({"labels.txt": "p0.jpg oak\n"}, "labels.txt is not a CSV"),
         ({"p0.txt": "0 .5 .5 .1 .1\n"}, "YOLO's labels, but no"),
+        ({"instances.json": '{"images": []}'}, "three lists"),
         ({"set.json": ""}, "not valid JSON"),
     ],
 )

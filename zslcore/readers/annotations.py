@@ -44,6 +44,8 @@ def read_coco(sources: Sources, files: list[Path]) -> pd.DataFrame:
     for path in files:
         coco = read_json(path)
         if not isinstance(coco, dict) or not {"images", "annotations", "categories"} <= coco.keys():
+            if path.name.startswith("instances"):
+                raise ValueError(f"{path} needs COCO's three lists: images, annotations and categories.")
             sources.reading.note(f"{path.name} lacks images, annotations or categories, and is not read.")
             continue
         try:

@@ -91,7 +91,8 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
     if yes_no and not table.header_row and len(yes_no) == len(filled) > 1:
         raise ValueError(f'{table.path} needs a header row that names its labels, such as "image,cat,dog".')
 
-    is_boxes = sum(bool(COORDINATE_HEADING.fullmatch(key(c))) for c in filled) >= 4 or "bbox" in map(key, filled)
+    coordinates = {column for column in filled if COORDINATE_HEADING.fullmatch(key(column))}
+    is_boxes = (len(coordinates) >= 4 and not coordinates <= set(yes_no)) or "bbox" in map(key, filled)
     if not table.header_row or (len(filled) == 1 and not yes_no and set(declared.values()).isdisjoint(LABEL_ROLES)):
         tags, yes_no = filled, []
     elif is_boxes:  # the flags describe a box, not the image

@@ -34,6 +34,11 @@ def visible_files(folder: Path, leave_out: Callable[[Path], bool] = lambda folde
     return found
 
 
+def is_run(folder: Path) -> bool:
+    """Whether a run wrote this folder: it has the marker, or executed chapters beside their figures."""
+    return (folder / ".started").exists() or ((folder / "figures").is_dir() and any(folder.glob("0*.ipynb")))
+
+
 def with_suffix(files: Iterable[Path], *suffixes: str) -> list[Path]:
     """The files that end in one of these suffixes, in any case."""
     return [file for file in files if file.name.lower().endswith(suffixes)]

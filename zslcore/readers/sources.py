@@ -8,7 +8,15 @@ from functools import cached_property
 from pathlib import Path
 
 from zslcore.readers.cells import key
-from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, opening, visible_files, with_suffix
+from zslcore.readers.files import (
+    ARRAY_SUFFIXES,
+    IMAGE_SUFFIXES,
+    TABLE_SUFFIXES,
+    is_run,
+    opening,
+    visible_files,
+    with_suffix,
+)
 from zslcore.readers.foreign import UNREAD_SUFFIXES, refuse_foreign, refuse_unread
 from zslcore.readers.matching import Matcher, check_matches
 from zslcore.readers.reading import Reading, ambiguous, setting
@@ -154,8 +162,7 @@ def _listed(root: Path, reading: Reading, excluded: set[Path]) -> Sources:
 
     def leave_out(folder: Path) -> bool:
         declared = reading.role(f"{sources.name(folder)}/", ["ignore", "keep"])
-        is_run = (folder / ".started").exists() or ((folder / "figures").is_dir() and any(folder.glob("0*.ipynb")))
-        by_rule = is_run or folder.name == "predict" or folder == root / "runs"
+        by_rule = is_run(folder) or folder.name == "predict" or folder == root / "runs"
         if folder.resolve() in excluded or declared == "ignore" or (by_rule and declared != "keep"):
             sources.left_out.append(folder)
         return folder in sources.left_out
@@ -219,6 +226,9 @@ def _annotations(sources: Sources, by_role: dict, declared: set[Path]) -> dict[s
     formats = _by_format(by_role[None])
     if chosen := [file for file in by_role["labels"] if file in declared]:
         refuse_foreign(chosen)
+        for file in with_suffix(chosen, ".json", ".xml", ".yaml", ".yml"):
+            if not _format(file):
+                raise ValueError(f"{file} holds no COCO, VOC or YOLO annotations.")
         kinds = [_format(file) or "table" for file in chosen]
         found = {kind: [file for file, other in zip(chosen, kinds, strict=True) if other == kind] for kind in kinds}
         if "VOC" in found:  # one file stands for all of its kind
