@@ -18,20 +18,23 @@ from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.tagging.logistic import logistic_posterior, shift_to
 
 # Prior standard deviations. All but the first are in log odds.
-SLOPE_DEVIATION = 0.6
+SLOPE_DEVIATION = 0.3
 BIAS_DEVIATION = 2.0
-LOOKS_DEVIATION = 3.0
-LABELS_DEVIATION = 1.5
+LOOKS_DEVIATION = 6.0  # times the skill with which looks predict the known labels
+LEAST_SKILL = 0.1
+LABELS_DEVIATION = 0.17  # for each standardised known label
+UNDESCRIBED_WIDTH = 2.0  # multiplies them all for a label that has no guess to start from
 
 N_COMPONENTS = 128  # of the kernel, and at most as many of the known labels
 COMPONENT_IMAGES = 1000
 MOST_ANSWERS = 500  # of each kind; past that, a sample stands for them all
 N_CANDIDATES = 200
+EXPLORATION = 2.5
 NO_NEGATIVE = 0.01  # the number of noes that stands in for none
 RANGE = ndtri(0.95)  # standard deviations either way that hold 90%
 
 
-def answer_basis(learner: KernelRidge, Z: np.ndarray, annotated: np.ndarray, seed: int) -> np.ndarray:
+def answer_basis(learner: KernelRidge, skill: float, Z: np.ndarray, annotated: np.ndarray, seed: int) -> np.ndarray:
     """What an answer can spread along: a constant, how images look, and their standardised known labels Z."""
     some = subsample(len(learner.rows), COMPONENT_IMAGES, seed)
     kernel = learner.gram[np.ix_(learner.rows[some], some)].astype(float)
@@ -45,9 +48,10 @@ def answer_basis(learner: KernelRidge, Z: np.ndarray, annotated: np.ndarray, see
     looks = unit_rows(learner.gram[:, some] @ axes - column_mean.astype(np.float32) @ axes)
 
     labels = np.zeros((len(looks), min(Z.shape[1], N_COMPONENTS)), np.float32)
-    labels[annotated] = Z @ top_directions(Z.T @ Z, N_COMPONENTS, seed) / np.sqrt(max(Z.shape[1], 1))
+    labels[annotated] = Z @ top_directions(Z.T @ Z, N_COMPONENTS, seed)
+    looks *= LOOKS_DEVIATION * max(skill, LEAST_SKILL)
     constant = np.ones((len(looks), 1), np.float32)
-    return np.hstack([BIAS_DEVIATION * constant, LOOKS_DEVIATION * looks, LABELS_DEVIATION * labels])
+    return np.hstack([BIAS_DEVIATION * constant, looks, LABELS_DEVIATION * labels])
 
 
 class Quality(NamedTuple):
@@ -86,9 +90,9 @@ class Posterior:
     def __init__(self, prior: np.ndarray, prevalence_variance: float, basis: np.ndarray, answers: np.ndarray) -> None:
         self.basis, self.slope = basis, SLOPE_DEVIATION * (prior - prior.mean(dtype=float))
         rows, sample_weight = _sampled(answers)
-        unit_variance = np.ones(basis.shape[1] + 1)
+        variances = np.full(basis.shape[1] + 1, 1 if np.ptp(prior) else UNDESCRIBED_WIDTH**2, float)
         mode, self.covariance = logistic_posterior(
-            self._design(rows), answers[rows], unit_variance, prior[rows], sample_weight
+            self._design(rows), answers[rows], variances, prior[rows], sample_weight
         )
         self.log_odds = prior + self._change(mode)
 
@@ -123,11 +127,19 @@ class Posterior:
         recall = chances[rows].sum() / chances[unanswered].sum()
         return Quality(precision, expit(log_odds - margin), expit(log_odds + margin), recall)
 
-    def most_informative(self, rows: np.ndarray, n: int) -> np.ndarray:
-        """Pick n of these images in turn: each time the one whose answer would most reduce the variance of the rest."""
+    def most_informative(self, answers: np.ndarray, n: int) -> np.ndarray:
+        """Pick n unanswered images, each in turn the one whose answer would most reduce the variance of the rest.
+
+        While the answers are all yes or all no, the boundary lies somewhere else. The more of them there are, the
+        more the posterior's variance flattens the chances, and the further afield the questions go.
+        """
+        rows = np.flatnonzero(answers == NOT_ANNOTATED)
+        yes, no = np.sum(answers == 1), np.sum(answers == 0)
+        exploration = 0 if yes and no else EXPLORATION * (yes + no)
+
         design = self._design(rows)
         variance = np.maximum(np.vecdot(design @ self.covariance, design), 0)
-        chances = expit(self.log_odds[rows] / np.sqrt(1 + np.pi * variance / 8))  # averaged over the posterior
+        chances = expit(self.log_odds[rows] / np.sqrt(1 + exploration * variance))
         information = np.maximum(chances * (1 - chances), np.finfo(np.float32).eps)
 
         # Only images that are both in doubt and likely enough to have the label are considered.

@@ -7,7 +7,8 @@ from zslcore.tagging.logistic import logistic_posterior, shift_to
 
 SLOPE_VARIANCE = 25.0  # wide, but it keeps the slopes finite when the scores separate the images
 LEAST_SLOPE = 1e-3
-MOST_TAGS = 1.5  # as a multiple of the number of images that are believed to have the label
+F1_DISCOUNT = 0.75  # guesses are easier to predict than the truth, so the F1 expected of them is too high
+MOST_TAGS = 1.8  # as a multiple of the number of images that are believed to have the label
 
 
 def calibrate(learnt: np.ndarray, name: np.ndarray, truth: np.ndarray, prevalence: float) -> np.ndarray:
@@ -33,17 +34,19 @@ def calibrate(learnt: np.ndarray, name: np.ndarray, truth: np.ndarray, prevalenc
     return np.append(slopes, np.mean(shift_to(log_odds, prevalence) - log_odds))
 
 
-def threshold(chances: np.ndarray) -> float:
+def threshold(chances: np.ndarray, n_present: float) -> float:
     """The probability from which to tag: the best for expected F1, short of tagging far more images than have it.
 
     For calibrated probabilities, the best threshold is half of the best F1 (Lipton, Elkan and Naryanaswamy, 2014).
-    Where the scores tell little, that would tag every image.
+    Where the scores tell little, that alone would tag every image, so `n_present` sets a limit.
 
-    >>> threshold(np.array([0.9, 0.9, 0.1, 0.1])), threshold(np.full(100, 0.1)) > 0.1
-    (0.45, True)
+    >>> round(threshold(np.array([0.9, 0.9, 0.1, 0.1]), 2), 2), threshold(np.full(100, 0.1), 10) > 0.1
+    (0.34, True)
     """
     ranked = np.sort(chances)[::-1]
     expected_f1 = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
-    most = round(MOST_TAGS * ranked.sum())
-    first_left_out = np.nextafter(np.float32(ranked[most]), np.float32(1)) if most < len(ranked) else 0
-    return float(max(expected_f1.max() / 2, first_left_out))
+    best = F1_DISCOUNT * expected_f1.max() / 2
+
+    most = min(round(MOST_TAGS * n_present), len(ranked) + 1)
+    limits = np.r_[1, np.nextafter(ranked.astype(np.float32), 1), 0]  # just above, so that ties stay untagged
+    return float(max(best, limits[most]))

@@ -10,7 +10,9 @@ from zslcore.validation import check_batch, check_labels, check_matrix, check_tr
 
 
 class FewShotSVM(BaseEstimator):
-    """One label's SVM, drawn towards a prior w_z instead of towards zero::
+    """One label's SVM, drawn towards a prior w_z instead of towards zero.
+
+    The objective is::
 
         minimise  |w - beta w_z|^2 / 2 + C * sum_i max(0, 1 - y_i w.x_i)^2        (Eq. 10)
 

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import linalg
 
 from zslcore.metrics import average_precision
-from zslcore.numerics import by_blocks, centre_and_length, signed_root, spd_inverse, subsample, unit_rows
+from zslcore.numerics import by_blocks, centre_and_length, leave_one_out, signed_root, spd_inverse, subsample, unit_rows
 
 SCALINGS = ("unit length", "signed root", "standardised")
 GAMMAS = (0.3, 1.0)
 RIDGES = (0.5, 2.0)
 TRIAL_IMAGES = 1200
+DEFAULT_SKILL = 0.6  # with no labels the features are likely an image-text model's, which are good
 BLOCK = 4096
 JITTER = 0.01  # keeps the landmarks' kernel invertible when some are alike
 
@@ -50,8 +51,15 @@ class Kernel:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The kernel between these images and the landmarks."""
         points = ((_scaled(X, self.scaling, self.spread) - self.centre) / self.length).astype(np.float32)
-        kernel = points @ self.landmarks.T
-        if self.gamma is not None:  # in place, since the matrix is large
+        return self.from_products(points @ self.landmarks.T, points)
+
+    def among_landmarks(self) -> np.ndarray:
+        """The kernel of the landmarks themselves, whose symmetry halves the work."""
+        return self.from_products(self.landmarks @ self.landmarks.T, self.landmarks)
+
+    def from_products(self, kernel: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Turn the points' products with the landmarks into the kernel. In place, since the matrix is large."""
+        if self.gamma is not None:
             kernel -= np.vecdot(points, points)[:, None] / 2
             kernel -= np.vecdot(self.landmarks, self.landmarks) / 2
             kernel *= 2 * self.gamma
@@ -96,12 +104,13 @@ class KernelRidge:
     def __init__(self, X: np.ndarray, settings: Settings, n_landmarks: int, seed: int) -> None:
         self.rows = subsample(len(X), n_landmarks, seed)
         self.kernel = Kernel.on(X[self.rows], settings.scaling, settings.gamma)
-        self.gram = by_blocks(self.kernel, X, BLOCK // 4)
         self.exact = len(self.rows) == len(X)
         if self.exact:
+            self.gram = self.kernel.among_landmarks()
             self.inverse = spd_inverse(self.gram + settings.ridge * np.eye(len(X), dtype=np.float32))
             self.leverage = 1 - settings.ridge * self.inverse.diagonal()
         else:
+            self.gram = by_blocks(self.kernel, X, BLOCK)
             self._factorise_nystrom(settings.ridge)
 
     def fit(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -153,18 +162,28 @@ class KernelRidge:
         return np.vecdot(whitened, whitened)
 
 
-def choose_settings(X: np.ndarray, Y: np.ndarray, linear: bool, seed: int) -> Settings:
-    """The settings with the best leave-one-out mAP on the labels Y (NaN is not annotated), or else the first."""
-    grid = [Settings(*values) for values in product(SCALINGS, [None] if linear else GAMMAS, RIDGES)]
+def choose_settings(X: np.ndarray, Y: np.ndarray, linear: bool, seed: int) -> tuple[Settings, float]:
+    """The settings with the best leave-one-out mAP on the labels Y, where NaN is not annotated.
+
+    Also returns that mAP as a skill, from 0 for chance to 1 for perfect. With no labels, both are defaults.
+    """
+    gammas = [None] if linear else GAMMAS
     annotated = np.flatnonzero(~np.isnan(Y).all(axis=1))
-    if not len(annotated):
-        return grid[0]
-
     rows = annotated[subsample(len(annotated), TRIAL_IMAGES, seed)]
-    targets = np.nan_to_num(Y[rows] - np.nanmean(Y, axis=0))
+    Y = Y[rows][:, (Y[rows] == 1).any(axis=0) & (Y[rows] == 0).any(axis=0)]
+    if not Y.size:
+        return Settings(SCALINGS[0], gammas[0], RIDGES[0]), DEFAULT_SKILL
 
-    def quality(settings: Settings) -> float:
-        _, left_out = KernelRidge(X[rows], settings, len(rows), seed).fit(targets)
-        return np.nansum(average_precision(Y[rows], left_out))
+    X, chance = X[rows], np.nanmean(Y, axis=0)
+    targets = np.nan_to_num(Y - chance)
 
-    return max(grid, key=quality)
+    skills = {}
+    for scaling in SCALINGS:
+        kernel = Kernel.on(X, scaling, None)
+        products = kernel.among_landmarks()
+        for gamma, ridge in product(gammas, RIDGES):
+            gram = replace(kernel, gamma=gamma).from_products(products.copy(), kernel.landmarks)
+            inverse = spd_inverse(gram + ridge * np.eye(len(X), dtype=np.float32))
+            mean_ap = average_precision(Y, leave_one_out(inverse, targets)).mean()
+            skills[Settings(scaling, gamma, ridge)] = float((mean_ap - chance.mean()) / (1 - chance.mean()))
+    return max(skills.items(), key=lambda item: item[1])

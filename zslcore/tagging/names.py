@@ -16,12 +16,11 @@ from scipy.special import expit, logit
 
 from zslcore.numerics import by_blocks, subsample
 from zslcore.tagging.evidence import Evidence
-from zslcore.tagging.imputation import standardise
 from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.tagging.logistic import logistic_posterior, shift_to
-from zslcore.tagging.prevalence import Belief, by_regression, companions
+from zslcore.tagging.prevalence import Belief, by_regression
 
-DEFAULT_WEIGHTS = np.array([0.7, 0.0, 0.6, 0.5])  # of the four predictors, in log odds per standard deviation
+DEFAULT_WEIGHTS = np.array([0.6, 0.1, 0.7, 0.6])  # of the four predictors, in log odds per standard deviation
 DEFAULT_WORTH = 30  # the defaults count as this many known labels
 WEIGHT_VARIANCE = np.array([0.25, 0.25, 0.25, 0.25, 100])  # how far one label's weights, and its bias, may stray
 TEACHING_LABELS = 128  # more would only cost time
@@ -184,22 +183,13 @@ class _Predictors:
             y = self.known.iloc[:, teacher].to_numpy(float)
             design, y = values[~np.isnan(y), j].astype(float), y[~np.isnan(y)]
             offset = shift_to(design @ DEFAULT_WEIGHTS, y.mean())
-            mode, _ = logistic_posterior(np.c_[design, np.ones(len(y))], y, WEIGHT_VARIANCE, offset)
-            changes += mode[:-1]
+            changes += logistic_posterior(np.c_[design, np.ones(len(y))], y, WEIGHT_VARIANCE, offset)[0][:-1]
         return DEFAULT_WEIGHTS + changes / (len(teachers) + DEFAULT_WORTH)
 
     def prevalence(self, columns: np.ndarray) -> Belief:
-        """From a name's companions, how well it matches the average image, and how far its best images stand out."""
-        k, known_log_odds = len(self.known_columns), logit(self.rates)
-        names = np.append(self.known_columns, columns)
-        rows = self.annotated[: len(self.learner.rows)] if k else self.learner.rows
-        scores = self.scores[np.ix_(rows, names)]
-
-        correlation = scores.T @ standardise(self.known)[: len(rows)] / len(rows) if k else np.zeros((len(names), 0))
-        correlation[names[:, None] == self.known_columns] = np.nan
-        tail = np.mean((scores / _spread(scores)) ** 3, axis=0)
-        traits = np.c_[companions(correlation, known_log_odds), self.plain.name_mean[names], tail]
-        return by_regression(traits[:k], known_log_odds, traits[k:])
+        """A name that matches the average image well is a little likelier to be common."""
+        match = self.plain.name_mean[:, None]
+        return by_regression(match[self.known_columns], logit(self.rates), match[columns])
 
 
 def _whiten(text: np.ndarray, X: np.ndarray) -> np.ndarray:

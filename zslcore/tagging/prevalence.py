@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import logit
-from sklearn.linear_model import BayesianRidge
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 DEFAULT_PREVALENCE = 0.1  # with no known label to go by
 DEFAULT_VARIANCE = 1.5**2  # which puts two labels in three between 2% and 33%
 FEWEST_LABELS = 8  # for a regression over the known labels
+TRAITS_RIDGE = 4.0
 N_COMPANIONS = 3
 
 
@@ -69,8 +72,8 @@ def by_regression(known_traits: np.ndarray, known_log_odds: np.ndarray, traits: 
     """Learn on the known labels how prevalence follows from a label's traits, and apply it to the targets'."""
     if len(known_log_odds) < FEWEST_LABELS:
         return Belief(np.zeros(len(traits)), np.full(len(traits), np.inf))
-    centre, spread = known_traits.mean(axis=0), known_traits.std(axis=0)
-    spread = np.where(spread > 0, spread, np.inf)
-    regression = BayesianRidge().fit((known_traits - centre) / spread, known_log_odds)
-    log_odds, deviation = regression.predict((traits - centre) / spread, return_std=True)
-    return Belief(np.clip(log_odds, known_log_odds.min(), known_log_odds.max()), deviation**2)
+
+    regression = RidgeCV([TRAITS_RIDGE], store_cv_results=True)
+    model = make_pipeline(StandardScaler(), regression).fit(known_traits, known_log_odds)
+    log_odds = np.clip(model.predict(traits), known_log_odds.min(), known_log_odds.max())
+    return Belief(log_odds, np.full(len(traits), regression.cv_results_.mean()))  # the leave-one-out error

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from zslcore.numerics import by_blocks
 from zslcore.tagging import prevalence
 from zslcore.tagging.calibration import calibrate
-from zslcore.tagging.evidence import Evidence
+from zslcore.tagging.evidence import NOT_ANNOTATED, Evidence
 from zslcore.tagging.imputation import Moments, fit_logistic, moments_from_counts
 from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.tagging.names import NameEvidence
@@ -97,7 +97,7 @@ def learning_targets(guesses: np.ndarray, answers: np.ndarray) -> tuple[np.ndarr
     A lone answer is noisier to learn from than a smooth guess, so it moves its target halfway. Where most images
     have answers, the guesses have little to add, and it moves it nearly all the way.
     """
-    answered = answers >= 0
+    answered = answers != NOT_ANNOTATED
     truth = np.where(answered, answers, guesses)
     weight = (1 + answered.mean(axis=0, dtype=np.float32)) / 2
     return guesses + weight * (truth - guesses), truth

@@ -2,31 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from hashlib import blake2b
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from zslcore.numerics import by_blocks, spd_solve, subsample
+from zslcore.numerics import by_blocks
 from zslcore.tagging.answers import Posterior, answer_basis
 from zslcore.tagging.calibration import calibrate, threshold
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.evidence import NOT_ANNOTATED, Evidence
+from zslcore.tagging.explanation import Explainer
 from zslcore.tagging.imputation import standardise
-from zslcore.tagging.kernel_ridge import BLOCK, KernelRidge, choose_settings
+from zslcore.tagging.kernel_ridge import BLOCK, KernelRidge, Settings, choose_settings
 from zslcore.tagging.logistic import shift_to
+from zslcore.tagging.marks import fingerprints, keep_answers
 from zslcore.tagging.names import LABELS_AT_ONCE, NameEvidence, weigh_names
 from zslcore.tagging.prevalence import Belief
 from zslcore.tagging.prior import Context, assumed_prevalence, extend, learning_targets, weigh_context
 from zslcore.validation import check_batch, check_training, listed, name_array
 
-CERTAIN = 1e-15  # how near a marked image's probability comes to 0 or 1, so that its log odds stay finite
-EXPLAINING_IMAGES = 2000
 STATISTICS = ["tagged", "precision", "precision low", "precision high", "recall"]
 
 
@@ -122,9 +121,10 @@ class ZeroShotTagger(BaseEstimator):
         evidence = Evidence.checked(X, Y, counts, text, prevalence, self.include_known)
         Z, seed = standardise(evidence.known), self.random_state
         self.classes_, self.known_ = name_array(evidence.targets), name_array(evidence.known.columns)
-        self.answers_, self.fingerprints_ = evidence.answers(), _fingerprints(X)
+        self.answers_, self.fingerprints_ = evidence.answers(), fingerprints(X)
 
-        learner, annotated_learner = self._learners(X, evidence)
+        settings, skill = choose_settings(X, evidence.well_annotated().to_numpy(np.float32), self.linear, seed)
+        learner, annotated_learner = self._learners(X, evidence, settings)
         names = weigh_names(X, evidence, learner, annotated_learner, seed)
         context = self._weigh_context(evidence, Z, names)
         belief, sources = assumed_prevalence(evidence, context, names)
@@ -135,10 +135,10 @@ class ZeroShotTagger(BaseEstimator):
             prior=np.empty(self.answers_.shape, np.float32, order="F"),
             prevalence=belief,
             prevalence_sources=sources,
-            basis=answer_basis(learner, Z, evidence.annotated, seed),
+            basis=answer_basis(learner, skill, Z, evidence.annotated, seed),
             annotated=evidence.annotated,
             is_known=evidence.targets.isin(evidence.known.columns),
-            explainer=_Explainer(evidence, Z, context.weights, seed),
+            explainer=Explainer(evidence, Z, context.weights, seed),
         )
         self._start(evidence)
         for some in np.array_split(np.arange(len(self.classes_)), len(self.classes_) // LABELS_AT_ONCE + 1):
@@ -208,8 +208,7 @@ class ZeroShotTagger(BaseEstimator):
         column = self._column(label)
         if not isinstance(n, Integral) or n < 0:
             raise ValueError(f"n must be a whole number of images, not {n!r}.")
-        unanswered = np.flatnonzero(self.answers_[:, column] == NOT_ANNOTATED)
-        return self._posterior(column).most_informative(unanswered, n)
+        return self._posterior(column).most_informative(self.answers_[:, column], n)
 
     def update(self, label: Any, answers: Mapping | pd.Series) -> Self:
         """Take answers about one label, as a new `fit` with them in Y would, but at once.
@@ -307,9 +306,8 @@ class ZeroShotTagger(BaseEstimator):
         strongest = np.argsort(-self.influence_[column], kind="stable")[:n]
         return pd.Series(self.weights_[column], self.known_, name=label).iloc[strongest]
 
-    def _learners(self, X: np.ndarray, evidence: Evidence) -> tuple[KernelRidge, KernelRidge]:
+    def _learners(self, X: np.ndarray, evidence: Evidence, settings: Settings) -> tuple[KernelRidge, KernelRidge]:
         """Kernel ridge regression on all the images, and on those that have known labels."""
-        settings = choose_settings(X, evidence.well_annotated().to_numpy(np.float32), self.linear, self.random_state)
         learner = KernelRidge(X, settings, self.n_landmarks, self.random_state)
         if evidence.known.empty or len(evidence.annotated) == len(X):
             return learner, learner
@@ -365,7 +363,8 @@ class ZeroShotTagger(BaseEstimator):
             slope, name_slope, bias = calibrate(learnt, name, truth[rows, j], posterior.prevalence)
             self.dual_coef_[:, column] = slope * dual[:, j] + name_slope * review.names.dual[:, column]
             self.name_coef_[column], self.intercept_[column] = name_slope, bias
-            self.thresholds_[column] = threshold(expit(slope * learnt + name_slope * name + bias))
+            chances = expit(slope * learnt + name_slope * name + bias)
+            self.thresholds_[column] = threshold(chances, truth[rows, j].sum())
             self.prevalence_[column] = posterior.prevalence
 
         self._describe(columns, posteriors)
@@ -389,13 +388,7 @@ class ZeroShotTagger(BaseEstimator):
         log_odds = self.kernel_(X) @ self.dual_coef_ + self.intercept_
         if self.names_ is not None:
             log_odds += self.name_coef_ * self.names_(X)
-
-        # Copies of one image may have been given different answers, and then get their mean.
-        fingerprints = _fingerprints(X)
-        met = np.isin(self.fingerprints_, fingerprints)
-        answers = pd.DataFrame(self.answers_[met], self.fingerprints_[met], dtype=np.float32)
-        marks = answers[answers != NOT_ANNOTATED].groupby(level=0).mean().reindex(fingerprints).to_numpy(float)
-        return np.where(np.isnan(marks), log_odds, logit(np.clip(marks, CERTAIN, 1 - CERTAIN)))
+        return keep_answers(log_odds, fingerprints(X), self.answers_, self.fingerprints_)
 
     def _column(self, label: Any) -> int:
         check_is_fitted(self)
@@ -407,26 +400,6 @@ class ZeroShotTagger(BaseEstimator):
         if getattr(self, "_review", None) is None:
             raise ValueError("This tagger was saved without its training images. Fit it again to review them.")
         return self._review
-
-
-class _Explainer:
-    """Accounts for log odds by the known labels: the weights from the counts, and a regression for all the rest."""
-
-    def __init__(self, evidence: Evidence, Z: np.ndarray, weights: np.ndarray, seed: int) -> None:
-        some = subsample(len(Z), EXPLAINING_IMAGES, seed)
-        self.rows, self.Z, self.weights = evidence.annotated[some], Z[some].astype(float), weights
-        self.spread = evidence.known.std(ddof=0).to_numpy(float)
-        self.other = evidence.known.columns.get_indexer(evidence.targets)[:, None] != np.arange(Z.shape[1])
-        self.projection = self.Z.T
-        if Z.size:
-            self.projection = spd_solve(self.Z.T @ self.Z + Z.shape[1] * np.eye(Z.shape[1]), self.Z.T)
-
-    def __call__(self, log_odds: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log odds that each known label adds to these labels, and that times their covariance."""
-        rest = log_odds[self.rows] - self.Z @ self.weights[columns].T
-        centred = rest - rest.sum(axis=0) / max(len(rest), 1)
-        weights = (self.weights[columns] + (self.projection @ centred).T) * self.other[columns]
-        return weights / self.spread, weights * (expit(log_odds[self.rows]).T @ self.Z)
 
 
 @dataclass(frozen=True)
@@ -441,10 +414,4 @@ class _Review:
     basis: np.ndarray
     annotated: np.ndarray
     is_known: np.ndarray
-    explainer: _Explainer
-
-
-def _fingerprints(X: np.ndarray) -> np.ndarray:
-    """A 64-bit digest of each image's features."""
-    digests = (blake2b(row.astype(np.float32).tobytes(), digest_size=8).digest() for row in X)
-    return np.frombuffer(b"".join(digests), "<i8")
+    explainer: Explainer
