@@ -106,8 +106,11 @@ class Posterior:
         """Treat the assumed prevalence as one more observation, with Gaussian noise in its log odds."""
         found, gradient = self._mean_log_odds(slice(None))
         direction = self.covariance @ gradient
-        total_variance = gradient @ direction + variance
-        gap = logit(assumed) - found
+        gap, answers_variance = logit(assumed) - found, gradient @ direction
+
+        # Heavy tails: a source that the answers contradict by z deviations was z times as unsure as it claimed.
+        variance *= max(1, gap**2 / (answers_variance + variance))
+        total_variance = answers_variance + variance
 
         self.answers_weight = variance / total_variance
         self.prevalence = float(expit(logit(assumed) - self.answers_weight * gap))

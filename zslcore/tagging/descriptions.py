@@ -14,9 +14,20 @@ EVIDENCE = 2.0  # each named label multiplies, or divides, the odds by e^2
 
 
 def annotated_rows(Y: pd.DataFrame) -> np.ndarray:
-    """The images that were annotated as a whole: for more than half as many labels as the best annotated one."""
-    per_image = Y.count(axis=1).to_numpy()
-    return np.flatnonzero(per_image > per_image.max() / 2)
+    """The images that were annotated as a whole, rather than asked about a label or two.
+
+    The main labels are those that together hold the most annotations, taking each to have as many as the least of
+    them. An image needs a third of them, and two if there are two.
+
+    >>> annotated_rows(pd.DataFrame({"a": [1, 0, 1, None], "b": [0, 0, 1, None], "asked": [None, None, None, 1]}))
+    array([0, 1, 2])
+    """
+    sizes = Y.count().to_numpy()
+    descending = np.sort(np.append(sizes, 0))[::-1]
+    least = descending[np.argmax(descending * np.arange(1, len(descending) + 1))]
+    main = sizes > least / 2
+    per_image = Y.notna().to_numpy(bool)[:, main].sum(axis=1)
+    return np.flatnonzero(per_image >= max(main.sum() / 3, np.clip(main.sum(), 1, 2)))
 
 
 def typical_prevalence(Y: pd.DataFrame) -> float:

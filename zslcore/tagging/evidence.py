@@ -80,8 +80,9 @@ class Evidence:
         return small.reindex(columns=self.targets, fill_value=NOT_ANNOTATED).to_numpy(np.int8, copy=True)
 
     def well_annotated(self) -> pd.DataFrame:
-        """The labels on which the learner's settings can be compared."""
-        return self.Y.loc[:, (self.Y.count() >= ENOUGH_IMAGES) | self.Y.columns.isin(self.known.columns)]
+        """The labels to compare the learner's settings on. Failing known ones, annotations spread over the images."""
+        scattered = self.known.empty and self.Y.count().sum() >= len(self.Y)
+        return self.Y if scattered else self.Y.loc[:, self.Y.columns.isin(self.known.columns)]
 
     def sources(self) -> list[list[str]]:
         """For each target, what describes it apart from annotations."""
@@ -101,8 +102,9 @@ def _known_labels(Y: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     annotated = annotated_rows(Y)
     block = Y if len(annotated) == len(Y) else Y.iloc[annotated]
 
-    enough = max(len(annotated) / 2, min(ENOUGH_IMAGES, len(Y) / 2))
-    known = (block.count() >= enough) & (block.max() > block.min())
+    known = (block.count() >= len(annotated) / 2) & (block.max() > block.min())
+    # A lone label on a minority of the images is a round of answers, however long.
+    known &= block.count() >= (min(ENOUGH_IMAGES, len(Y) / 2) if known.sum() > 1 else len(Y) / 2)
     return annotated, block if known.all() else block.loc[:, known]
 
 
