@@ -21,7 +21,7 @@ dependencies:
   - pandas=3.0
   - papermill=2.7
   - pillow=12.3
-  - pooch=1.9
+  - platformdirs=4.13
   - psutil=7.2
   - pyyaml=6.0
   - requests=2.34
@@ -30,6 +30,7 @@ dependencies:
   - seaborn-base=0.13
   - threadpoolctl=3.6
   - tqdm=4.70
+  - urllib3=2.8
   - pip
   - pip:
       - python-calamine==0.12.0  # conda-forge's is older, and reads #N/A as a blank

@@ -11,9 +11,9 @@ from typing import Any
 
 def data_home() -> Path:
     """The folder of data sets and cached features: `ZSLCORE_DATA`, or the user's cache folder."""
-    import pooch
+    import platformdirs
 
-    return Path(os.environ.get("ZSLCORE_DATA") or pooch.os_cache("zslcore")).expanduser().absolute()
+    return Path(os.environ.get("ZSLCORE_DATA") or platformdirs.user_cache_dir("zslcore")).expanduser().absolute()
 
 
 def bundled(relative: str) -> Path:
