@@ -1,7 +1,11 @@
 """The `zslcore` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import argparse
+import atexit
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from zslcore.datasets.catalogue import DATASETS, fetch
@@ -61,15 +65,28 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _predict(arguments: argparse.Namespace) -> None:
-    from zslcore.own_data.predictions import check_replaceable
-    from zslcore.own_data.saved import load_model
-    from zslcore.storage import write_csv
+    with _young_garbage_only():
+        from zslcore.own_data.predictions import check_replaceable
+        from zslcore.own_data.saved import load_model
+        from zslcore.storage import write_csv
 
-    output = arguments.o.expanduser()
-    check_replaceable(output)
-    table = load_model(arguments.run).predict(arguments.images)
-    write_csv(table, output)
+        output = arguments.o.expanduser()
+        check_replaceable(output)
+        table = load_model(arguments.run).predict(arguments.images)
+        write_csv(table, output)
     print(f"The predictions for {len(table):,} images are in {output}")
+
+
+@contextmanager
+def _young_garbage_only() -> Iterator[None]:
+    """Keep Python from searching the libraries' own objects for garbage, which takes a third of a cold start."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 10**6)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
