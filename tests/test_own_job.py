@@ -295,6 +295,19 @@ def test_an_image_of_no_class_gets_none_of_these(folder, tmp_path):
         assert table.set_index("image").loc["odd/0.png", "prediction"] == "none of these"
 
 
+def test_new_classes_from_a_second_table_on_ready_features(folder, recognition, tmp_path):
+    write_classes(folder, recognition, 24)
+    recognition.attributes[:24].to_csv(folder / "attributes.csv")
+    recognition.attributes[24:].iloc[:, ::-1].to_excel(tmp_path / "new.xlsx")
+    np.save(tmp_path / "new.npy", recognition.X_test)
+    job = fitted(folder, new_labels=tmp_path / "new.xlsx", predict=tmp_path / "new.npy", generalized=False)
+    job.save(job.predict(), tmp_path / "run")
+
+    table = load_model(tmp_path / "run").predict(tmp_path / "new.npy")
+    assert np.mean(table["prediction"] == recognition.truth) > 0.8
+    pd.testing.assert_frame_equal(table, pd.read_csv(tmp_path / "run/predictions.csv"), check_dtype=False, atol=1e-3)
+
+
 def test_known_classes_alone_are_a_job(folder, recognition):
     write_classes(folder, recognition, 24)
     recognition.attributes[:24].to_csv(folder / "attributes.csv")

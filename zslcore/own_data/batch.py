@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from zslcore.features.cache import cached_transform
-from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, visible_files, with_suffix
+from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, is_run, visible_files, with_suffix
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +68,6 @@ def features_in(paths: Iterable[str | Path], n_features: int) -> Batch:
     ready = read_features(files[0])
     X = ready.features(n_columns=n_features)
     return Batch(ready.ids or row_names(len(X)), X=X)
-
-
-def is_run(folder: Path) -> bool:
-    """Whether a run wrote this folder, whose figures are no photographs."""
-    return (folder / ".started").exists()
 
 
 def _files(path: Path) -> list[Path]:

@@ -37,7 +37,7 @@ def no_estimate(reason: str) -> Estimate:
 
 
 def estimate_tagging(
-    data: TaggingData, evidence: Evidence | None, counts: Cooccurrence | None, by_name: bool, seed: int
+    data: TaggingData, evidence: Evidence, counts: Cooccurrence | None, by_name: bool, seed: int
 ) -> Estimate:
     """Score held-out images: for known labels, and for labels that are held out and described as the new ones are.
 
@@ -51,7 +51,7 @@ def estimate_tagging(
     data = replace(data, labels=labels.loc[:, usable])
     annotated = TaggingProtocol(data, seed, partitions=1)
     protocols = {}
-    if evidence is not None and counts is not None:
+    if counts is not None:
         protocols[evidence.alike] = evidence.protocol(data, counts, seed)
     if by_name:
         protocols["a name alone"] = annotated.with_counts(None, "names")
@@ -119,11 +119,11 @@ def estimate_recognition(
         lines.append(f"Known classes, on images that were set aside: {right[False].mean():.0%} named rightly.")
     if n_new and len(classes) < (needed := max(ENOUGH_CLASSES, 2 * n_new)):
         lines.append(
-            f"These classes are too few to tell how your {n_new} new ones will do: that takes {needed} or more. "
-            f"It could be anything from {low:.0%} to {high:.0%}, or worse."
+            f"The known classes are too few to tell how the new ones will do: that takes {needed} or more. "
+            f"They suggest {low:.0%} to {high:.0%}, but the truth may lie outside that."
         )
     elif n_new:
-        lines.append(f"For your {n_new} new classes, expect between {low:.0%} and {high:.0%}.")
+        lines.append(f"For your new classes, expect between {low:.0%} and {high:.0%}.")
 
     records = [{"method": method, "value": value} for method, value in figures.items()]
     about = {"split": "each class in turn", "condition": "generalized" * generalized, "metric": ACCURACY, "seed": seed}

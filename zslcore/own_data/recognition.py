@@ -59,7 +59,9 @@ class RecognitionJob(Job):
         X, y = (picked(self.data.X, rows), self.data.y[rows]) if rows.any() else (None, None)
         attributes = None if self.attributes.columns.empty else self.attributes.loc[classes]
         text = None if self.text is None else self.text.loc[classes]
-        return ZeroShotClassifier(generalized=self.generalized, random_state=self.seed).fit(X, y, attributes, text)
+
+        generalized = self.generalized or set(classes) == set(self.data.y[rows])  # with no new class to choose
+        return ZeroShotClassifier(generalized=generalized, random_state=self.seed).fit(X, y, attributes, text)
 
     def _findings(self, predictions: Predictions, most: int) -> list[tuple[Any, str, np.ndarray]]:
         findings, n = [], len(predictions.batch)

@@ -27,7 +27,7 @@ class TaggingJob(Job):
     ----------
     Y : DataFrame
         The annotations and the answers, with a row for each image of the collection. NaN is "not annotated".
-    evidence : Evidence or None
+    evidence : Evidence
         The user's lines, captions or counts.
     described : list of str
         The new labels that the evidence is about.
@@ -37,7 +37,7 @@ class TaggingJob(Job):
     """
 
     Y: pd.DataFrame
-    evidence: Evidence | None
+    evidence: Evidence
     described: list
     prevalence: dict
     answers_file: Path
@@ -45,7 +45,7 @@ class TaggingJob(Job):
     @cached_property
     def counts(self) -> Cooccurrence | None:
         """The evidence as counts. The estimate and the fit share them, since captions take long to count."""
-        if self.evidence is None or not self.described:
+        if not self.described:
             return None
         counts = self.evidence.counts()
         return counts.select(label for label in counts.labels if label in self.data.labels or label in self.described)
