@@ -492,3 +492,19 @@ def test_long_tables_of_features(folder, text):
 def test_a_fault_far_down_a_table_of_features_is_found(folder, cell, message):
     with pytest.raises(ValueError, match=f"row 42, column 'b'.*{message}"):
         read_features(folder({"features.csv": "a;b\n" + "5;3\n" * 40 + f"4;{cell}\n"}) / "features.csv")
+
+
+def test_named_features_to_predict_go_by_name_and_others_by_order(folder):
+    table = FEATURES.set_axis(["red", "f10", "f2"], axis=1)
+    labels = pd.DataFrame({"oak": 1, "elm": np.arange(40) % 2}, table.index)
+    path = folder({"features.csv": table.to_csv(), "labels.csv": labels.to_csv()})
+    data = read(path, "tagging")
+    for other in [
+        table.iloc[:, ::-1].to_csv(),
+        table.to_csv(header=False, index=False),
+        FEATURES.add_prefix("v").to_csv(),
+    ]:
+        ready = read_features(folder({"predict/a.csv": other}) / "predict/a.csv")
+        np.testing.assert_array_equal(ready.features(like=data.feature_names), data.X)
+    with pytest.raises(ValueError, match="lacks the columns 'red', 'f10'"):
+        read_features(folder({"predict/a.csv": FEATURES.to_csv()}) / "predict/a.csv").features(like=data.feature_names)

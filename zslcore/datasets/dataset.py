@@ -32,6 +32,7 @@ class Dataset:
     folder: Path | None = None
     new_labels: Path | None = None  # the file about new labels that lies beside it
     unlabelled: list[Path] = field(default_factory=list)  # its images that have no annotation, and so no row
+    feature_names: list[str] = field(default_factory=list)  # the headings of its ready features, if any
     read_as: str | None = None  # with leave_out, what `read` needs to read it again
     leave_out: tuple[Path, ...] = ()
 

@@ -2,6 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,8 @@ from zslcore.readers.tables import IMAGE_HEADING, TAG_HEADING, Table, is_total, 
 OPENING_LINES = 12
 
 
-def read_feature_table(path: Path, reading: Reading) -> dict[str, np.ndarray]:
-    """The `features`, and the rows' `ids` if a column names them."""
+def read_feature_table(path: Path, reading: Reading) -> dict[str, Any]:
+    """The `features`, their `headings`, and the rows' `ids` if a column names them."""
     if path.suffix.lower() != ".xlsx":
         check_limit(path, path.stat().st_size, "bytes of text")
         try:
@@ -25,8 +26,12 @@ def read_feature_table(path: Path, reading: Reading) -> dict[str, np.ndarray]:
             pass
     table = read_table(path, reading)
     names, features = _roles(table)
-    arrays = {"features": table.numbers(features).to_numpy()}
-    return arrays if names is None else arrays | {"ids": table.cells[names].to_numpy()}
+    return _arrays(table, table.numbers(features).to_numpy(), features, table.cells.get(names))
+
+
+def _arrays(table: Table, X: np.ndarray, features: list[str], ids: pd.Series | None) -> dict[str, Any]:
+    arrays = {"features": X, "headings": features if table.header_row else []}
+    return arrays if ids is None else arrays | {"ids": ids.to_numpy()}
 
 
 def _roles(table: Table) -> tuple[str | None, list[str]]:
@@ -49,7 +54,7 @@ def _roles(table: Table) -> tuple[str | None, list[str]]:
     return names, [column for column in cells.columns if column not in ignored]
 
 
-def _plain_table(path: Path, reading: Reading) -> dict[str, np.ndarray]:
+def _plain_table(path: Path, reading: Reading) -> dict[str, Any]:
     """Raises a ValueError unless every row is like the first few."""
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, OPENING_LINES + 1))
@@ -71,4 +76,4 @@ def _plain_table(path: Path, reading: Reading) -> dict[str, np.ndarray]:
         raise ValueError("a cell is no plain number")
     if names is not None and is_total(body.iat[-1, place[names]]):
         raise ValueError("the last row is a total")
-    return {"features": X} if names is None else {"features": X, "ids": body[place[names]].to_numpy()}
+    return _arrays(table, X, features, body.get(place.get(names)))

@@ -1,5 +1,6 @@
 """A user's ready features, and any labels stored with them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from zslcore.readers.arrays import read_arff, read_arrays, read_mulan
+from zslcore.readers.cells import key
 from zslcore.readers.feature_tables import read_feature_table
 from zslcore.readers.files import ARRAY_SUFFIXES
 from zslcore.readers.foreign import refuse_foreign
@@ -27,7 +29,7 @@ NAMES = {
 
 @dataclass
 class ReadyFeatures:
-    """A file's arrays under the keys of `NAMES`, and the `reading` that gets the notes."""
+    """A file's arrays under the keys of `NAMES` and "headings", and the `reading` that gets the notes."""
 
     path: Path
     arrays: dict[str, Any]
@@ -37,6 +39,11 @@ class ReadyFeatures:
     def ids(self) -> list[str] | None:
         """The rows' names, if the file has them."""
         return [str(name).strip() for name in np.ravel(self.arrays["ids"])] if "ids" in self.arrays else None
+
+    @property
+    def headings(self) -> list[str]:
+        """The features' names, if the file has them."""
+        return list(self.arrays.get("headings", []))
 
     def matrix(self, name: str, n_rows: int | None = None, n_columns: int | None = None) -> Any:
         """The named matrix, transposed when only that gives it the expected size."""
@@ -52,13 +59,18 @@ class ReadyFeatures:
             return values.T
         return values
 
-    def features(self, n_rows: int | None = None, n_columns: int | None = None) -> np.ndarray:
-        """The checked features, (images, d)."""
+    def features(self, n_rows: int | None = None, n_columns: int | None = None, like: Sequence[str] = ()) -> np.ndarray:
+        """The checked features, (images, d). Columns go by name if they share any with the headings `like`."""
         values = self.matrix("features", n_rows, n_columns)
-        for amount, what in zip(
-            (*values.shape[:2], np.prod(values.shape)), ("images", "features", "feature values"), strict=False
-        ):
+        sizes = (*values.shape[:2], np.prod(values.shape))
+        for amount, what in zip(sizes, ("images", "features", "feature values"), strict=False):
             check_limit(self.path, amount, what)
+
+        place = {key(heading): j for j, heading in enumerate(self.headings)}
+        if not place.keys().isdisjoint(map(key, like)):
+            if missing := [heading for heading in like if key(heading) not in place]:
+                raise ValueError(f"{self.path} lacks the columns {listed(missing)}, which the training features have.")
+            values = values[:, [place[key(heading)] for heading in like]]
         return np.ascontiguousarray(check_matrix(values, str(self.path)), np.float32)
 
 
@@ -83,7 +95,8 @@ def _arff_arrays(path: Path) -> dict[str, Any]:
     lists = [xml for xml in sorted(path.parent.glob("*.xml")) if path.stem.startswith(xml.stem)]
     if not lists:
         refuse_foreign([path])
-        return {"features": read_arff(path).to_numpy()}
+        table = read_arff(path)
+        return {"features": table.to_numpy(), "headings": table.columns}
     X, labels = read_mulan(path, lists[0])
     return {"features": X, "labels": labels.to_numpy(), "names": labels.columns}
 

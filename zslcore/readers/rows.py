@@ -77,6 +77,7 @@ def shared_fields(sources: Sources, ready: ReadyFeatures | None, ids: pd.Index) 
         X, unlabelled = ready.features(len(stored)), stored.difference(ids).tolist()
         ordered = ordered if by_name else list(ids)
         content["X"] = X[stored.get_indexer(ordered)] if by_name else X
+        content["feature_names"] = ready.headings
         content["groups"] = copies_of_rows(content["X"])
 
     sources.reading.note_names(f"{len(unlabelled):,} images have no annotation, and are not trained on", unlabelled, 3)
