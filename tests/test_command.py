@@ -224,3 +224,21 @@ def test_reproduce_resumes_after_an_interruption(cache, tmp_path):
 def test_the_command_starts_without_numpy():
     code = "import sys, zslcore.cli, zslcore.course.runner; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_job_on_ones_own_files_is_read_aloud_and_summed_up_in_words(tmp_path, photos, cache, capsys):
+    rows = [f"img{i},{i % 2},{int(i % 3 == 0)}" for i in range(12)]
+    (photos / "labels.csv").write_text("\n".join(["image,=1+1,$\\bad$", *rows]))
+    (tmp_path / "run.yaml").write_text(f"dataset: {photos}\nestimate: false\n")
+    command = ["run", "your_own_data", "-f", str(tmp_path / "run.yaml"), "-o", str(tmp_path / "out")]
+
+    (photos / "new_labels.txt").write_text("sink: stove, tap\n")
+    assert main(command) == 1 and not (tmp_path / "out").exists()
+    assert re.search("stove.*tap", capsys.readouterr().err, re.DOTALL)
+
+    (photos / "new_labels.txt").write_text("<b>$5: =1+1\n")
+    assert main(command) == 0
+    read, outcome = capsys.readouterr().out.split("07_your_own_data: ")
+    assert "$\\bad$" in read and "<b>$5" in outcome and not re.search("SUB|ZS75|derived", outcome)
+    assert "<b>$5" not in (tmp_path / "out/07_your_own_data.html").read_text("utf-8")
+    assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 12
