@@ -346,11 +346,11 @@ def test_the_range_covers_further_classes_and_is_never_a_point():
     assert _accuracy_range(np.ones(8), 2)[0] < 0.75
 
 
-@pytest.mark.parametrize("task", ["tagging", "recognition"])
-def test_a_model_of_format_1_opens_and_answers_as_it_did(task):
-    """These files are never made again: every later release must open them."""
-    stored = STORED / f"{task}-1"
-    table = load_model(stored).predict(stored / ("images" if task == "tagging" else "features.npy"))
+@pytest.mark.parametrize("name", ["1-tagging-fisher", "1-tagging-names", "1-recognition-attributes"])
+def test_a_stored_model_opens_and_answers_as_it_did(name):
+    """Fitted on synthetic data and named for their format. They are never made again: later releases open them."""
+    stored = STORED / name
+    table = load_model(stored).predict(stored / ("images" if "fisher" in name else "features.npy"))
     expected = pd.read_csv(stored / "predictions.csv", keep_default_na=False)
     pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=0.01)
 
@@ -366,14 +366,14 @@ def test_a_model_of_format_1_opens_and_answers_as_it_did(task):
     ],
 )
 def test_a_damaged_or_foreign_model_is_refused(tmp_path, damage, message):
-    path = shutil.copytree(STORED / "tagging-1", tmp_path / "run") / "model.json"
+    path = shutil.copytree(STORED / "1-tagging-fisher", tmp_path / "run") / "model.json"
     path.write_text(damage(path.read_text("utf-8")), "utf-8")
     with pytest.raises(ValueError, match=message):
         load_model(tmp_path / "run")
 
 
 def test_predict_replaces_only_predictions_and_imports_no_notebook(tmp_path, capsys):
-    command = ["predict", str(STORED / "tagging-1"), str(STORED / "tagging-1/images"), "-o"]
+    command = ["predict", str(STORED / "1-tagging-fisher"), str(STORED / "1-tagging-fisher/images"), "-o"]
     (tmp_path / "labels.csv").write_text("image,tags\n")
     assert main([*command, str(tmp_path / "labels.csv")]) == 1 and "other than predictions" in capsys.readouterr().err
     assert (tmp_path / "labels.csv").read_text() == "image,tags\n"

@@ -131,7 +131,7 @@ class Job(ABC):
             )
             return
 
-        folder = Path(folder).expanduser().absolute()
+        folder = Path(folder).expanduser().resolve()
         write_csv(predictions.table(), folder / "predictions.csv")
         self.model.save(folder)
 
