@@ -263,6 +263,20 @@ def test_the_saved_model_needs_no_training_data(folder, truth, tmp_path, cache, 
     assert one["boat"].item() == pytest.approx(pd.read_csv(tmp_path / "later.csv")["boat"][3], abs=1e-3)
 
 
+def test_a_saved_model_matches_features_by_their_headings(tmp_path, folder, tagging):
+    folder.mkdir()
+    X = pd.DataFrame(tagging.X).add_prefix("f")
+    X.to_csv(folder / "features.csv", index=False)
+    tagging.Y.to_csv(folder / "labels.csv", index=False)
+    fitted(folder).model.save(tmp_path / "run")
+
+    later = pd.DataFrame(tagging.X_test[:5].round(3), columns=X.columns)
+    later.iloc[:, ::-1].to_csv(tmp_path / "later.csv", index=False, float_format="%.4f")
+    model = load_model(tmp_path / "run")
+    for reordered in (tmp_path / "later.csv", later.iloc[:, ::-1]):
+        pd.testing.assert_frame_equal(model.predict(reordered), model.predict(later.to_numpy()), atol=1e-3)
+
+
 def draw_classes(folder, classes, n, seed=0):
     rng = np.random.default_rng(seed)
     for name in classes:

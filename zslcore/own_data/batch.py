@@ -54,8 +54,8 @@ def images_in(paths: Iterable[str | Path]) -> Batch:
     return Batch(list(named), list(named.values()))
 
 
-def features_in(paths: Iterable[str | Path], n_features: int) -> Batch:
-    """The rows of one file of ready features."""
+def features_in(paths: Iterable[str | Path], n_features: int, names: list[str]) -> Batch:
+    """The rows of one file of ready features, with its columns in the order of `names` if both have names."""
     from zslcore.readers.ready_features import read_features  # its libraries would slow every prediction of images
 
     paths = [Path(path).expanduser() for path in paths]
@@ -66,7 +66,7 @@ def features_in(paths: Iterable[str | Path], n_features: int) -> Batch:
         )
 
     ready = read_features(files[0])
-    X = ready.features(n_columns=n_features)
+    X = ready.features(n_columns=n_features, like=names)
     return Batch(ready.ids or row_names(len(X)), X=X)
 
 

@@ -116,7 +116,7 @@ def _target(data: Any, predict: str | Path | None) -> Batch | None:
         predict = data.folder / "predict"
     if not predict:
         return None
-    return images_in([predict]) if data.images else features_in([predict], data.X.shape[1])
+    return images_in([predict]) if data.images else features_in([predict], data.X.shape[1], data.feature_names)
 
 
 def _needs_names(data: Any, task: str, names: list, otherwise: str) -> ValueError:

@@ -52,7 +52,7 @@ class RecognitionJob(Job):
 
     def _fitted(self, rows: np.ndarray) -> Model:
         classifier = self._classifier(rows & self.filed, self._names())
-        return Model("recognition", classifier, self.data.encoder, self.new)
+        return Model("recognition", classifier, self.data.encoder, self.new, self.data.feature_names)
 
     def _classifier(self, rows: np.ndarray, classes: list) -> ZeroShotClassifier:
         """Fitted on these rows of the data, to choose among these classes."""

@@ -14,6 +14,7 @@ import pandas as pd
 from zslcore.own_data.batch import Batch, features_in, images_in, row_names
 from zslcore.own_data.predictions import NONE_OF_THESE, Predictions
 from zslcore.storage import atomic
+from zslcore.validation import listed
 
 FORMAT_VERSION = 1
 DESCRIPTION, ARRAYS = "model.json", "model.npz"
@@ -51,12 +52,15 @@ class Model:
         None when the model was fitted on ready features.
     new : list of str
         The labels or classes that come first in the output.
+    feature_names : list of str
+        The headings of ready features that came in a table. Later tables are matched to them.
     """
 
     task: str
     estimator: Any
     encoder: Any
     new: list
+    feature_names: list[str]
 
     def predict(self, images: Any) -> pd.DataFrame:
         """Tag or name images. For recognition, each image's answer depends on the others in the batch.
@@ -71,14 +75,19 @@ class Model:
         DataFrame
             The columns of predictions.csv: `image`, `prediction`, then a probability for each label or class.
         """
+        if isinstance(images, pd.DataFrame) and self.feature_names:
+            if lacking := [name for name in self.feature_names if name not in images]:
+                raise ValueError(f"The table lacks the features {listed(lacking)}.")
+            images = images[self.feature_names].to_numpy()
         if np.ndim(images) == 2:
             return self.apply(Batch(row_names(np.shape(images)[0]), X=images)).table()
 
         paths = [images] if isinstance(images, str | Path) else list(images)
         if not paths:
             raise ValueError("The list of images is empty.")
-        batch = features_in(paths, self.estimator.n_features_in_) if self.encoder is None else images_in(paths)
-        return self.apply(batch.encoded(self.encoder)).table()
+        if self.encoder is None:
+            return self.apply(features_in(paths, self.estimator.n_features_in_, self.feature_names)).table()
+        return self.apply(images_in(paths).encoded(self.encoder)).table()
 
     def apply(self, batch: Batch) -> Predictions:
         """`predict`, for images that are already encoded.

@@ -106,7 +106,7 @@ class TaggingJob(Job):
 
         tagger = ZeroShotTagger(include_known=True, random_state=self.seed)
         tagger.fit(X, Y if Y.size else None, self.counts, self.text, self.prevalence)
-        return Model("tagging", tagger, self.data.encoder, self.new)
+        return Model("tagging", tagger, self.data.encoder, self.new, self.data.feature_names)
 
     def _findings(self, predictions: Predictions, most: int) -> list[tuple[Any, str, np.ndarray]]:
         findings = []
