@@ -439,3 +439,10 @@ def test_sp_zsr_clusters_on_the_principal_directions(recognition):
     models = (SPZSR(base(1, 1), lambda_s=1, lambda_t=1, n_runs=5) for base in (ESZSL, Padded))
     plain, padded = (m.fit(recognition.X, recognition.y, recognition.attributes) for m in models)
     assert np.mean(plain.predict(recognition.X_test) == padded.predict(recognition.X_test)) > 0.98
+
+
+def test_dap_calibrates_on_every_class_however_few_the_images():
+    attributes = pd.DataFrame([[1, 0], [0, 1], [9, 1], [1, 9]], ["horse", "tiger", "mule", "lynx"])
+    for seed in range(8):
+        model = DAP(random_state=seed).fit([[1, 0], [0, 1]] * 5, ["horse", "tiger"] * 5, attributes)
+        assert model.predict([[0.2, 0.9], [0.8, 0.1]]).tolist() == ["lynx", "mule"]

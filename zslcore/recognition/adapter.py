@@ -1,6 +1,5 @@
 """Methods that stand on any base learner, ours or one from outside."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
@@ -104,14 +103,14 @@ def unfitted_copy(model: Any) -> Any:
     return copy.set_params(**getattr(model, "best_params_", {})) if isinstance(model, Recogniser) else copy
 
 
-def scores_of(model: Any, scores: Any, classes: Iterable) -> np.ndarray:
+def scores_of(model: Any, scores: Any, classes: np.ndarray) -> np.ndarray:
     """The columns of a fitted model's scores for these classes, in their order."""
-    name, classes = type(model).__name__, pd.Index(list(classes))
+    name = type(model).__name__
     scores = check_matrix(scores, f"{name}'s decision_function")
     if scores.shape[1] != len(getattr(model, "classes_", ())):
         raise ValueError(f"{name}'s fit must set classes_, with a class for each column of its decision_function.")
 
-    columns = pd.Index(list(model.classes_)).get_indexer(classes)
+    columns = pd.Index(list(model.classes_)).get_indexer(pd.Index(classes))
     if (columns < 0).any():
         raise ValueError(f"{name} gives no score to {listed(classes[columns < 0])}, which its attributes describe.")
     return scores.take(columns, axis=1)

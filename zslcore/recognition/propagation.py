@@ -10,6 +10,7 @@ from zslcore.numerics import centre_and_length, nearest_others
 from zslcore.recognition.adapter import BatchAdapter
 from zslcore.recognition.graphs import graph, propagate, standardised
 from zslcore.recognition.simplex import convex_weights
+from zslcore.validation import check_positive
 
 MIX_RIDGE = 1e-3  # makes the mix unique when neighbours outnumber dimensions
 
@@ -81,6 +82,7 @@ class NeighborhoodPropagation(BatchAdapter):
     def _adapt(
         self, similarity: np.ndarray, embedding: np.ndarray, candidates: list[dict], validating: bool = False
     ) -> list[np.ndarray]:
+        check_positive(n_neighbors=self.n_neighbors)
         if len(embedding) == 1:
             return [similarity for _ in candidates]
 

@@ -117,12 +117,13 @@ class CalibratedStacking(Recogniser):
 
 def _plain_copy(base: Any) -> Any:
     """An unfitted copy in which nothing is `generalized` already."""
+    base = clone(base)
     settings = base.get_params()
     if any(isinstance(part, FrozenEstimator) for part in [base, *settings.values()]):
         raise ValueError("CalibratedStacking fits its base method for more classes, so that cannot be frozen.")
 
     switches = {name: False for name in settings if name.split("__")[-1] == "generalized"}
-    return clone(base).set_params(**switches) if switches else clone(base)
+    return base.set_params(**switches) if switches else base
 
 
 def _fit_with_aliases(base: Any, task: Task, columns: pd.Index) -> np.ndarray:
