@@ -162,6 +162,7 @@ def test_a_stated_prevalence_is_used_and_shown(folder, truth, tmp_path):
     assert job.prevalence == {"boat": 0.2, "hill": 0.1}
     summary = (tmp_path / "out/summary.txt").read_text("utf-8")
     assert "20% of your images (as you stated)" in summary
+    assert f"boat: {truth.index[job.model.estimator.to_review('boat', 5)[0]]}," in summary
     assert not any(word in summary for word in ("SUB", "ZS75", "derived", "mAP"))
 
 

@@ -110,7 +110,7 @@ class Job(ABC):
         """
         strips = []
         for name, text, rows in self._findings(predictions, MOST_SHOWN):
-            strips.append(strip(name, text, (tile(predictions.batch, row) for row in rows[:7])))
+            strips.append(strip(name, text, (tile(predictions.batch, row) for row in rows[:6])))
 
         if len(self.new) > MOST_SHOWN:
             strips.append(paragraph(f"These are the first {MOST_SHOWN}. predictions.csv has all {len(self.new):,}."))
@@ -146,10 +146,15 @@ class Job(ABC):
         paragraphs = [
             *([self.estimated.text] if self.estimated else []),
             *findings,
+            *self._advice(),
             "predictions.csv has a row for each image, and gallery.html shows the likeliest ones.\n"
             f'For other images: zslcore predict "{folder}" NEW_IMAGES -o new_predictions.csv',
         ]
         return "\n\n".join(paragraphs) + "\n"
+
+    def _advice(self) -> list[str]:
+        """What the user could do next to improve the result."""
+        return []
 
     def _shown(self, predictions: Predictions) -> list:
         """The new labels, or a few known ones when nothing is new."""

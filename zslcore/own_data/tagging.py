@@ -12,7 +12,7 @@ from zslcore.own_data.answers import save_answer
 from zslcore.own_data.batch import Batch
 from zslcore.own_data.estimate import Estimate, estimate_tagging
 from zslcore.own_data.evidence import Evidence
-from zslcore.own_data.job import Job, picked
+from zslcore.own_data.job import MOST_SUMMARISED, Job, picked
 from zslcore.own_data.predictions import Predictions
 from zslcore.own_data.saved import Model
 from zslcore.tagging.cooccurrence import Cooccurrence
@@ -83,6 +83,16 @@ class TaggingJob(Job):
         return _outlook(self.model.estimator.summary().loc[label], tags) + _reasons(
             self.model.estimator.explain(label, 4)
         )
+
+    def _advice(self) -> list[str]:
+        lines = [
+            "To improve a label, answer yes or no about a few images: click in notebook 07, or type rows under the "
+            f"header image,label,answer in {self.answers_file}, and run again. These are the most telling:"
+        ]
+        for label in self.new[:MOST_SUMMARISED]:
+            rows = self.model.estimator.to_review(label, 5)
+            lines.append(f"  {label}: {', '.join(self.collection.ids[row] for row in rows)}")
+        return ["\n".join(lines)] if self.new else []
 
     def _headline(self) -> str:
         return f"{self.data.name}: {len(self.collection):,} images to tag, with any number of labels each."
