@@ -239,6 +239,6 @@ def test_a_job_on_ones_own_files_is_read_aloud_and_summed_up_in_words(tmp_path, 
     (photos / "new_labels.txt").write_text("<b>$5: =1+1\n")
     assert main(command) == 0
     read, outcome = capsys.readouterr().out.split("07_your_own_data: ")
-    assert "$\\bad$" in read and "<b>$5" in outcome and not re.search("SUB|ZS75|derived", outcome)
+    assert "=1+1" in read and "<b>$5" in outcome and not re.search("SUB|ZS75|derived", outcome)
     assert "<b>$5" not in (tmp_path / "out/07_your_own_data.html").read_text("utf-8")
     assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 12

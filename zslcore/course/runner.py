@@ -109,7 +109,7 @@ def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path, chapter
         try:
             papermill.execute_notebook(
                 chapter.path, temporary, parameters, progress_bar=bar, request_save_on_cell_execute=False,
-                extra_arguments=["--log-level=CRITICAL"],
+                coalesce_streams=True, extra_arguments=["--log-level=CRITICAL"],
             )  # fmt: skip
         except papermill.PapermillExecutionError as error:
             failure = error
