@@ -1,6 +1,5 @@
 """Measure, on seen classes that were held out of a fit, how much the classifier's kinds of evidence count."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,18 +7,25 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
 from zslcore.numerics import fit_sigmoids
-from zslcore.recognition.mixture import Mixture, Weights
+from zslcore.recognition.mixture import Line, Mixture, Weights, unseen_lead
+from zslcore.recognition.prototypes import class_means
 
-FALSE_ALARMS = 0.015  # the share of held-out images that each of the two limits would call unknown
+PULL = 0.2  # towards the weights that a fit starts from, on a logarithmic scale
+FALSE_ALARMS = 0.005  # the share of held-out images that each of the two limits would call unknown
 
 
 @dataclass(frozen=True)
 class Fold:
-    """A batch of held-out images, with each one's class and its length in the whitened space."""
+    """A batch of held-out images, with each one's class and its `Prototypes.distance`."""
 
     mixture: Mixture
     truth: np.ndarray
-    lengths: np.ndarray
+    distances: np.ndarray
+
+    @property
+    def is_seen(self) -> np.ndarray:
+        """True for the images whose class was trained on."""
+        return self.mixture.prior.seen[self.truth]
 
     def weighted(self, weights: Weights) -> "Fold":
         """The same batch under other weights."""
@@ -28,64 +34,73 @@ class Fold:
 
 @dataclass(frozen=True)
 class Limits:
-    """An image is of no class if its `Mixture.match` is below `match`, or its whitened length is above `length`."""
+    """An image is of no class if its `Mixture.match` is below `match`, or its distance is above `distance`."""
 
     match: float = -np.inf
-    length: float = np.inf
+    distance: float = np.inf
 
 
 def calibrate(folds: list[Fold], start: Weights) -> tuple[Weights, Limits]:
     """The weights under which the held-out images' classes are likeliest, and the limits that few of them pass."""
     if not folds:
         return start, Limits()
-    weights = _class_weights(folds, start)
+    noise = max(1.0, float(np.mean([_within_variance(fold) for fold in folds])))
+    weights = replace(_class_weights(folds, start), example=start.example / noise)
     folds = [fold.weighted(weights) for fold in folds]
 
     # With its own class struck from the list, an image stands for one of no class.
     matches = np.concatenate([fold.mixture.match for fold in folds])
     misses = np.concatenate([_match_without_own_class(fold) for fold in folds])
-    is_match = np.repeat([1.0, 0.0], len(matches))
-    slope, offset = fit_sigmoids(np.append(matches, misses)[:, None].astype(float), is_match[:, None])
+    weights = replace(weights, described=_platt_scaling(matches, misses))
 
-    lengths = np.concatenate([fold.lengths for fold in folds])
-    limits = Limits(float(np.quantile(matches, FALSE_ALARMS)), float(np.quantile(lengths, 1 - FALSE_ALARMS)))
-    return replace(weights, match_slope=float(slope[0]), match_offset=float(offset[0])), limits
+    is_seen = np.concatenate([fold.is_seen for fold in folds])
+    if is_seen.any():
+        leads = np.concatenate([unseen_lead(fold.mixture.evidence, fold.mixture.prior.seen) for fold in folds])
+        weights = replace(weights, unseen=_platt_scaling(leads[~is_seen], leads[is_seen]))
+
+    # The limit on the distance is never inside the training images' own, which is 1.
+    distances = np.concatenate([fold.distances for fold in folds])
+    distance = max(1.0, float(np.quantile(distances, 1 - FALSE_ALARMS)))
+    return weights, Limits(float(np.quantile(matches, FALSE_ALARMS)), distance)
 
 
 def _class_weights(folds: list[Fold], start: Weights) -> Weights:
-    """Multinomial logistic regression on three features: the density, the name's score, and being a seen class."""
-    units = np.array([start.image, start.name, 1])
-    losses = [_log_loss(fold, units) for fold in folds]
+    """Logistic regression among the held-out classes, on the image's density and the name's score."""
+    n_held_out = np.sum(~folds[0].mixture.prior.seen)
 
-    def objective(factors: np.ndarray) -> tuple[float, np.ndarray]:
-        values, gradients = zip(*(loss(factors) for loss in losses), strict=True)
-        # Where every held-out image is named rightly, only this keeps the weights finite.
-        offset = (factors - [1, 1, 0]) * [1, 1, 0.1]
-        return np.mean(values) + 0.001 * offset @ offset, np.mean(gradients, axis=0) + 0.002 * offset * [1, 1, 0.1]
+    def loss(log_factors: np.ndarray) -> float:
+        image, name = np.exp(log_factors) * [start.image, start.name]
+        losses = []
+        for fold in folds:
+            rows, columns = ~fold.is_seen, ~fold.mixture.prior.seen
+            scores = (image * fold.mixture.density[rows] + name * fold.mixture.names[rows])[:, columns]
+            log_proba = log_softmax(scores, axis=1)[np.arange(len(scores)), fold.truth[rows]]
+            losses.append(-np.average(log_proba, weights=1 / np.bincount(fold.truth)[fold.truth[rows]]))
 
-    best = minimize(objective, [1, 1, 0], jac=True, bounds=[(0.02, None), (0, None), (None, None)], tol=1e-6)
-    return Weights(*(best.x * units).tolist())
+        # Where every held-out image is named rightly, only the second term keeps the weights finite.
+        return float(np.mean(losses) + PULL / n_held_out * log_factors @ log_factors)
+
+    image, name = np.exp(minimize(loss, [0, 0], tol=1e-4).x) * [start.image, start.name]
+    return replace(start, image=float(image), name=float(name))
 
 
-def _log_loss(fold: Fold, units: np.ndarray) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
-    """The loss and its gradient. The seen and the unseen classes count equally, as do the classes of each kind."""
-    mixture, truth, images = fold.mixture, fold.truth, np.arange(len(fold.truth))
-    seen = mixture.prior.seen
-    features = np.stack(np.broadcast_arrays(mixture.density, mixture.names, -1.0 * seen), axis=-1) * units
-    features -= features[images, truth][:, None]
+def _within_variance(fold: Fold) -> float:
+    """The variance within the held-out classes, along the axes on which their means are in doubt."""
+    points, codes = fold.mixture.points[~fold.is_seen], np.unique(fold.truth[~fold.is_seen], return_inverse=True)[1]
+    within = np.var(points - class_means(points, codes)[codes], axis=0)
+    return float(np.average(within, weights=fold.mixture.prior.variance))
 
-    counts = 1 / (np.bincount(truth)[truth] * np.where(seen, seen.sum(), (~seen).sum())[truth])
-    counts /= counts.sum()
 
-    def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
-        log_proba = log_softmax(features @ factors, axis=1)
-        return -counts @ log_proba[images, truth], np.tensordot(counts[:, None] * np.exp(log_proba), features)
-
-    return loss
+def _platt_scaling(positives: np.ndarray, negatives: np.ndarray) -> Line:
+    """The line from a score to the log odds of a positive, were there as many positives as negatives."""
+    scores = np.append(positives, negatives).astype(float)[:, None]
+    slope, offset = fit_sigmoids(scores, np.arange(len(scores))[:, None] < len(positives))
+    return Line(float(slope[0]), float(offset[0] - np.log(len(positives) / len(negatives))))
 
 
 def _match_without_own_class(fold: Fold) -> np.ndarray:
-    log_proba = log_softmax(fold.mixture.alone, axis=1)
+    """What `Mixture.match` would be if each image's class were not described."""
+    log_proba = log_softmax(fold.mixture.evidence, axis=1)
     log_proba[np.arange(len(log_proba)), fold.truth] = -np.inf
     n_classes = log_proba.shape[1]
     return fold.mixture.match + logsumexp(log_proba, axis=1) + np.log(n_classes / (n_classes - 1))

@@ -1,5 +1,6 @@
 """The recommended method for one class an image."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
+from sklearn.base import clone
 
 from zslcore.numerics import by_blocks, centre_and_length, subsample, unit_rows
 from zslcore.recognition.base import Recogniser
@@ -26,15 +28,12 @@ from zslcore.validation import (
     sorted_names,
 )
 
-IMAGE_WEIGHT = 0.3  # `Weights.image` where no classes can be held out
-NAME_WEIGHT = 1.5  # and `Weights.name`, for scores in units of what chance alone would give
-NAMES_IMAGE_WEIGHT = 0.6
-NAME_LIMIT = 2.0  # in those units, the score that an image of a named class reaches
+NAME_WEIGHT = 2.0  # `Weights.name` until it is measured, in units of what chance alone gives the names' scores
 COPY_RADIUS = 0.2  # two images are copies if they differ by less than this share of the scatter within a class
-NAMES_SCATTER = 0.5  # that scatter among an image-text model's unit vectors, where no class is there to measure it
-N_FOLDS = 3
+ASSUMED_SCATTER = 0.5  # that scatter among an image-text model's unit vectors, where no class is there to measure it
+ENOUGH_CLASSES = 40  # a fit draws folds until it has held out about this many classes
+MOST_FOLDS = 6
 MOST_FOLD_IMAGES = 2000
-CEN = 1.0
 
 
 @dataclass(frozen=True)
@@ -101,8 +100,6 @@ class ZeroShotClassifier(Recogniser):
         Beyond these, an image is of no class.
     text_ : ndarray of shape (n_classes, n_features) or None
         The names' unit vectors.
-    name_bias_ : ndarray of shape (n_classes,)
-        The average training image's product with each name.
     scatter_ : float
         How far a training image typically is from its class's mean, in `components_`.
 
@@ -129,6 +126,10 @@ class ZeroShotClassifier(Recogniser):
 
     # A subclass can swap either part, as the study of the ingredients does.
     _prototypes, _mixture = Prototypes, Mixture
+
+    components_: Components | None
+    prototypes_: Prototypes | None
+    text_: Any
 
     def __init__(self, transductive: bool = True, generalized: bool = False, random_state: int = 0) -> None:
         self.transductive = transductive
@@ -230,9 +231,9 @@ class ZeroShotClassifier(Recogniser):
         check_training(self, self.text_)
 
         self.components_ = self.prototypes_ = None
-        self.name_bias_, self.scatter_ = np.zeros(len(text), np.float32), NAMES_SCATTER
-        self.weights_ = Weights(NAMES_IMAGE_WEIGHT, NAME_WEIGHT / _chance_score(self.text_), match_offset=10.0)
-        self.limits_ = Limits(match=NAME_LIMIT / np.sqrt(self.text_.shape[1]))
+        self.scatter_ = ASSUMED_SCATTER
+        self.weights_ = Weights(name=_name_weight(self.text_))
+        self.limits_ = Limits(match=self.text_.shape[1] ** -0.5)  # the usual cosine between two random directions
 
     def _fit_seen(self, X: np.ndarray, y: Any, attributes: Any, text: Any) -> None:
         vectors = None if text is None else _name_vectors(text, X.shape[1], attributes)
@@ -241,70 +242,78 @@ class ZeroShotClassifier(Recogniser):
         # From here on, the descriptions list the seen classes first.
         names = name_array([*task.seen_names, *task.unseen_names])
         table = None if attributes is None else np.vstack([task.seen, task.unseen])
-        if vectors is not None:
-            vectors = vectors[pd.Index(sorted_names(names)).get_indexer(pd.Index(names))]
+        vectors = _rows(vectors, pd.Index(sorted_names(names)).get_indexer(pd.Index(names)))
 
+        self.classes_ = self._learn(task.X, task.codes, names, table, vectors)
+        folds = list(self._folds(task.X, task.codes, table, vectors))
+        self.weights_, self.limits_ = calibrate(folds, self.weights_)
+
+    def _learn(
+        self, X: np.ndarray, codes: np.ndarray, classes: np.ndarray, attributes: np.ndarray | None,
+        text: np.ndarray | None,
+    ) -> np.ndarray:  # fmt: skip
+        """All of a fit but the calibration. Returns those of the `classes` that can be named, in the prior's order."""
         self.components_ = Components.learn(X, self.random_state)
         coordinates = self.components_.transform(X)
-        self.scatter_ = centre_and_length(coordinates - class_means(coordinates, task.codes)[task.codes])[1]
-        self.prototypes_ = self._prototypes.learn(coordinates, task.codes, table, vectors, self.generalized)
+        self.scatter_ = centre_and_length(coordinates - class_means(coordinates, codes)[codes])[1]
+        self.prototypes_ = self._prototypes.learn(coordinates, codes, attributes, text, self.generalized)
 
-        start = Weights(IMAGE_WEIGHT, 0.0 if vectors is None else NAME_WEIGHT / _chance_score(vectors))
-        folds = list(self._folds(X, coordinates, task.codes, table, vectors, start))
-        self.weights_, self.limits_ = calibrate(folds, start)
-
-        named = self._named(np.arange(len(names)), len(task.seen))
-        self.classes_, self.text_ = names[named], _rows(vectors, named)
-        self.name_bias_ = CEN * _name_scores(X, self.text_, len(named)).mean(axis=0)
+        seen, unseen = np.split(np.arange(len(classes)), [codes.max() + 1])
+        named = np.append(unseen, seen) if self.generalized else unseen
+        self.text_ = _rows(text, named)
+        self.weights_ = Weights(name=0.0 if text is None else _name_weight(text))
+        return classes[named]
 
     def _folds(
-        self, X: np.ndarray, coordinates: np.ndarray, codes: np.ndarray, attributes: np.ndarray | None,
-        text: np.ndarray | None, weights: Weights,
-    ) -> Iterator[Fold]:  # fmt: skip
-        """Fit without a third of the seen classes, and take their images as a batch."""
-        if codes.max() < 3:
+        self, X: np.ndarray, codes: np.ndarray, attributes: np.ndarray | None, text: np.ndarray | None
+    ) -> Iterator[Fold]:
+        """Fit afresh without a third of the seen classes, and take their images as a batch."""
+        n_seen = codes.max() + 1
+        if n_seen < 4:
             return
-        for train, test in HeldOutClasses(None, N_FOLDS, self.generalized, self.random_state).split(X, codes):
+        n_folds = min(MOST_FOLDS, math.ceil(3 * ENOUGH_CLASSES / n_seen))
+
+        for train, test in HeldOutClasses(None, n_folds, self.generalized, self.random_state).split(X, codes):
             kept, kept_codes = np.unique(codes[train], return_inverse=True)
             classes = np.append(kept, np.setdiff1d(codes, kept))
-            descriptions = _rows(attributes, classes), _rows(text, classes)
-            prototypes = self._prototypes.learn(coordinates[train], kept_codes, *descriptions, self.generalized)
+            trial = clone(self)
+            named = trial._learn(X[train], kept_codes, classes, _rows(attributes, classes), _rows(text, classes))
 
-            named = self._named(classes, len(kept))
-            scores = _name_scores(X, _rows(text, named), len(named))
             test = test[subsample(len(test), MOST_FOLD_IMAGES, self.random_state)]
-            points, lengths = prototypes.embed(coordinates[test])
-            mixture = self._mixture(prototypes.prior, weights, points, scores[test] - CEN * scores[train].mean(axis=0))
-            yield Fold(mixture, pd.Index(named).get_indexer(codes[test]), lengths)
+            mixture, distances, _ = trial._view(X[test])
+            yield Fold(mixture, pd.Index(named).get_indexer(codes[test]), distances)
 
-    def _named(self, classes: np.ndarray, n_seen: int) -> np.ndarray:
-        """Of classes that are listed with the seen ones first, those that can be named, in the prior's order."""
-        return np.append(classes[n_seen:], classes[: n_seen if self.generalized else 0])
+    def _view(self, X: np.ndarray) -> tuple[Mixture, np.ndarray, np.ndarray]:
+        """Images as the seen classes show them: their mixture, their distances from the centre, their coordinates."""
+        assert self.components_ is not None and self.prototypes_ is not None
+        coordinates = self.components_.transform(X)
+        prior, points = self.prototypes_.prior, self.prototypes_.embed(coordinates)
+        names = _name_scores(X, self.text_, len(prior.means))
+        mixture = self._mixture(prior, self.weights_, points, names, np.ones(len(X), bool))
+        return mixture, self.prototypes_.distance(coordinates), coordinates
 
     def _classify(self, X: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
-        names = _name_scores(X, self.text_, len(self.classes_)) - self.name_bias_
-
-        if self.components_ is None or self.prototypes_ is None:
-            coordinates, scores = unit_rows(X), self.weights_.name * names
-            unknown = names.max(axis=1) < self.limits_.match
+        """The images' probabilities, and which of them are of no class."""
+        if self.prototypes_ is None:
+            coordinates, names = unit_rows(X), _name_scores(X, self.text_, len(self.classes_))
+            alone, inliers = self.weights_.name * names, names.max(axis=1) >= self.limits_.match
+            unknown = ~inliers
         else:
-            coordinates = self.components_.transform(X)
-            points, lengths = self.prototypes_.embed(coordinates)
-            everything = self._mixture(self.prototypes_.prior, self.weights_, points, names)
-            scores, unknown = (
-                everything.alone,
-                (everything.match < self.limits_.match) | (lengths > self.limits_.length),
-            )
+            mixture, distances, coordinates = self._view(X)
+            alone, names, inliers = mixture.alone, mixture.names, distances <= self.limits_.distance
+            unknown = ~inliers | (mixture.match < self.limits_.match)
 
-        if not adapt:
-            return softmax(scores, axis=1), unknown
-        rows, copy_of = distinct_images(coordinates, COPY_RADIUS * self.scatter_, self.random_state)
-        if len(rows) == 1:
-            return softmax(scores, axis=1), unknown
+        if adapt:
+            rows, copy_of = distinct_images(coordinates, COPY_RADIUS * self.scatter_, self.random_state)
+            if inliers[rows].sum() > 1:
+                return self._adapt(coordinates[rows], names[rows], inliers[rows])[copy_of], unknown
+        return softmax(alone, axis=1), unknown
 
-        prototypes = self.prototypes_ or self._prototypes.from_batch(coordinates[rows], self.text_)
-        mixture = self._mixture(prototypes.prior, self.weights_, prototypes.embed(coordinates[rows])[0], names[rows])
-        return mixture.probabilities()[copy_of], unknown
+    def _adapt(self, coordinates: np.ndarray, names: np.ndarray, inliers: np.ndarray) -> np.ndarray:
+        prototypes = self.prototypes_ or self._prototypes.from_batch(coordinates[inliers], self.text_)
+        return self._mixture(
+            prototypes.prior, self.weights_, prototypes.embed(coordinates), names, inliers
+        ).probabilities()
 
 
 def _name_vectors(text: Any, n_features: int | None = None, attributes: Any = None) -> np.ndarray:
@@ -315,6 +324,10 @@ def _name_vectors(text: Any, n_features: int | None = None, attributes: Any = No
     text = text.loc[pd.Index(sorted_names(text.index))]
     vectors = unit_rows(check_matrix(text, "text"))
 
+    if text.duplicated().any() and attributes is None and n_features is None:
+        raise ValueError(
+            f"Identical vectors in text cannot tell apart {listed(text.index[text.duplicated(keep=False)])}."
+        )
     if n_features not in (None, vectors.shape[1]):
         raise ValueError(f"text has {vectors.shape[1]} columns and X has {n_features}: they must be of one model.")
     if isinstance(attributes, pd.DataFrame) and len(
@@ -331,9 +344,10 @@ def _name_scores(X: np.ndarray, text: np.ndarray | None, n_classes: int) -> np.n
     return by_blocks(lambda block: unit_rows(block) @ text.T, X, rows=2048)
 
 
-def _chance_score(text: np.ndarray) -> float:
-    """How much the names' scores would differ for an image in a random direction. It stands in for a model's scale."""
-    return float(np.sqrt(text.var(axis=0).mean() * len(text) / max(len(text) - 1, 1))) or 1.0
+def _name_weight(text: np.ndarray) -> float:
+    """A stand-in for the model's own scale, from how much the names' scores would differ for a random direction."""
+    chance = np.sqrt(text.var(axis=0).mean() * len(text) / max(len(text) - 1, 1))
+    return NAME_WEIGHT / (float(chance) or 1.0)
 
 
 def _rows(table: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:

@@ -51,7 +51,7 @@ class Components:
 def distinct_images(X: np.ndarray, radius: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Merge the rows of X that lie within `radius` of each other.
 
-    Returns the rows that are kept, in an order that does not depend on X's, and the place among them of each row's copy.
+    Returns the rows that are kept, in an order that does not depend on X's, and each row's place among them.
 
     >>> distinct_images(np.array([[1.0, 0], [0, 1], [1, 0.001]]), radius=0.1, seed=0)[1].tolist()
     [0, 1, 0]

@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 
 from zslcore.numerics import group_sums, unit_rows
 
-SHRINKAGE = 0.4  # added to the within-class variance in every direction, as a share of its mean
+SHRINKAGE = 0.2  # added to the within-class variance in every direction, as a share of its mean,
+THIN_SHRINKAGE = 3.0  # and this much more for each dimension per training image
 ATTRIBUTE_POWER = 0.7  # below 1, so that "sometimes" differs more from "never" than "always" does from "mostly"
 RELEVANCE_POWER = 0.4  # how strongly an attribute is weighted by how much the class means change with it
 KERNEL_SCALE = 0.5  # two classes at the average distance have a kernel of exp(-0.5)
@@ -18,10 +19,12 @@ KERNEL_OFFSET = 10.0  # the variance of what all classes share: large, so that t
 ERROR_SHARE = 0.4  # the prior's covariance is this much of that of the left-out classes' errors,
 SPREAD_SHARE = 0.05  # plus this much of the images' own covariance,
 LEAST_VARIANCE = 0.02  # plus this in every direction
-EXAMPLE_WEIGHT = 0.2  # images of one class are alike in more than their class, so five count as one
-NAMES_SHRINKAGE = 1.0
-NAMES_SPREAD_SHARE = 0.3
-NAMES_NOISE = 0.3
+EXAMPLE_WEIGHT = 0.25  # images of one class are alike in more than their class, so four count as one
+
+# With no training images, a batch's own covariance stands in for both the classes' and the prior's.
+BATCH_SHRINKAGE = 1.0
+BATCH_SPREAD_SHARE = 0.25
+BATCH_VARIANCE = 1.2  # along the batch's main axes, where that within a class is 1
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,13 @@ class Prototypes:
     radius: float
     prior: Prior
 
-    def embed(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The images as points of this space, and the length of each before it was set to `radius`."""
-        whitened = (X - self.centre) @ self.projection
-        return self.radius * unit_rows(whitened), np.linalg.norm(whitened, axis=1)
+    def embed(self, X: np.ndarray) -> np.ndarray:
+        """The images as points of this space."""
+        return self.radius * unit_rows((X - self.centre) @ self.projection)
+
+    def distance(self, X: np.ndarray) -> np.ndarray:
+        """Each image's whitened distance from the centre. It is below 1 for 99% of the training images."""
+        return np.linalg.norm((X - self.centre) @ self.projection, axis=1)
 
     @classmethod
     def learn(
@@ -83,8 +89,9 @@ class Prototypes:
         The prior lists the unseen classes, and then, if `generalized`, the seen ones.
         """
         centre = X.mean(axis=0, dtype=float).astype(np.float32)
-        whitening = cls.whitening(X - class_means(X, codes)[codes], SHRINKAGE)
-        points = unit_rows((X - centre) @ whitening)
+        whitening = cls.whitening(X - class_means(X, codes)[codes], SHRINKAGE + THIN_SHRINKAGE * X.shape[1] / len(X))
+        whitened = (X - centre) @ whitening
+        points = unit_rows(whitened)
         measured = class_means(points, codes)
 
         kernel = class_kernel(attributes, text, measured)
@@ -105,24 +112,25 @@ class Prototypes:
         named = slice(None if generalized else len(predicted))
         covariance = covariance[named, named].astype(np.float32)
         prior = Prior(means[named], variance, covariance, seen[named], means.mean(axis=0), variance + means.var(axis=0))
-        return cls(centre, whitening @ axes, radius, prior)
+        reach = float(np.quantile(np.linalg.norm(whitened, axis=1), 0.99)) or 1.0
+        return cls(centre, whitening @ axes / reach, radius, prior)
 
     @classmethod
     def from_batch(cls, X: np.ndarray, text: np.ndarray) -> Self:
         """With no training images, whiten by the batch X itself, and expect every class at its centre."""
         centre = X.mean(axis=0)
-        whitening = cls.whitening(X - centre, NAMES_SHRINKAGE)
+        whitening = cls.whitening(X - centre, BATCH_SHRINKAGE)
         points = unit_rows((X - centre) @ whitening)
 
-        # The unit of length is the batch's spread along the axes that hold most of it.
+        # The spreads sum to 1, so the sum of their squares is the variance along a typical main axis.
         spread, axes = np.linalg.eigh(points.T @ points / len(points))
-        radius = 1 / max(float(np.linalg.norm(spread)), 1e-6) ** 1.0
-        variance = NAMES_SPREAD_SHARE * radius**2 * np.maximum(spread, 0)
+        radius = BATCH_VARIANCE**0.5 / max(float(np.linalg.norm(spread)), 1e-6)
+        variance = BATCH_SPREAD_SHARE * radius**2 * np.maximum(spread, 0)
 
         # What all the classes share has gone with the centre.
         centring = np.eye(len(text)) - 1 / len(text)
         kernel = centring @ np.exp(-KERNEL_SCALE * _relative_distances(text)) @ centring
-        covariance = _correlation(kernel / (kernel.diagonal().mean() or 1) + NAMES_NOISE * np.eye(len(text)))
+        covariance = _correlation(kernel / (kernel.diagonal().mean() or 1) + KERNEL_NOISE * np.eye(len(text)))
 
         means = np.zeros((len(text), len(variance)), np.float32)
         prior = Prior(means, variance, covariance, np.zeros(len(text), bool), means[0], variance)
