@@ -237,7 +237,11 @@ class ZeroShotClassifier(Recogniser):
 
     def _fit_seen(self, X: np.ndarray, y: Any, attributes: Any, text: Any) -> None:
         vectors = None if text is None else _name_vectors(text, X.shape[1], attributes)
-        task = Task.checked(X, y, text if attributes is None else attributes)
+        if attributes is None and len(
+            absent := pd.Index(np.ravel(np.asarray(y, object))).unique().difference(text.index, sort=False)
+        ):
+            raise ValueError(f"text has no row for {listed(absent)}: it needs the seen classes' names too.")
+        task = Task.checked(X, y, text if attributes is None else attributes, needs_unseen=not self.generalized)
 
         # From here on, the descriptions list the seen classes first.
         names = name_array([*task.seen_names, *task.unseen_names])
@@ -300,6 +304,7 @@ class ZeroShotClassifier(Recogniser):
             unknown = ~inliers
         else:
             mixture, distances, coordinates = self._view(X)
+            adapt = adapt and not mixture.prior.seen.all()  # seen classes' means are measured already
             alone, names, inliers = mixture.alone, mixture.names, distances <= self.limits_.distance
             unknown = ~inliers | (mixture.match < self.limits_.match)
 

@@ -41,7 +41,12 @@ class Components:
             centred = power_normalise(block / units) - centre
             scatter += centred.T @ centred
 
-        return cls(units, centre, top_directions(scatter, N_COMPONENTS, seed))
+        # The search starts from random numbers, so it gets the features in an order that is not the caller's.
+        order = np.argsort(-scatter.diagonal())[: max(1, np.isfinite(units).sum())]
+        found = top_directions(scatter[order][:, order], N_COMPONENTS, seed)
+        axes = np.zeros((X.shape[1], found.shape[1]), np.float32)
+        axes[order] = found
+        return cls(units, centre, axes)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """The images' coordinates, of shape (n_images, n_components)."""

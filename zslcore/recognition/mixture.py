@@ -163,7 +163,7 @@ class Mixture:
 
     def stack(self, scores: np.ndarray) -> np.ndarray:
         """Calibrated stacking: shift each image's scores for the seen classes, so that their odds are right."""
-        if not self.prior.seen.any():
+        if self.prior.seen.all() or not self.prior.seen.any():
             return scores
         lead = unseen_lead(scores, self.prior.seen)
         return scores + np.outer(lead - self.weights.unseen(lead), self.prior.seen)

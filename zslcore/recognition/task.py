@@ -36,7 +36,7 @@ class Task:
     unseen_names: np.ndarray
 
     @classmethod
-    def checked(cls, X: Any, y: Any, attributes: Any) -> Self:
+    def checked(cls, X: Any, y: Any, attributes: Any, needs_unseen: bool = True) -> Self:
         """Check the arguments of `fit` and match their classes by name."""
         if np.ndim(y) != 1:
             raise ValueError(f"y must name one class per image; its shape is {np.shape(y)}.")
@@ -45,7 +45,7 @@ class Task:
         names, values = _sorted_table(attributes, y)
 
         seen = names.isin(y)
-        if seen.all():
+        if needs_unseen and seen.all():
             raise ValueError(
                 "There is no unseen class: y names every row of attributes. "
                 "To validate on seen classes, hold some out whole, with cv=HeldOutClasses()."
