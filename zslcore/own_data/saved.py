@@ -35,6 +35,7 @@ CLASSES = {
     "Prototypes": "recognition.prototypes",
     "Prior": "recognition.prototypes",
     "Weights": "recognition.mixture",
+    "Line": "recognition.mixture",
     "Limits": "recognition.calibration",
 }
 
