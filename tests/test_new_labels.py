@@ -71,10 +71,11 @@ def test_typed_lines(source):
         ("wall: sky\nWall: A", "line 2: 'wall' is described twice"),
         ("wall sky, not A", "expected one name"),
         ("A dog runs on the beach.", "holds captions"),
+        ("Here are the lines:\nwall: sky", "line 1: expected one name"),
         ("# nothing", "describes no label"),
         ("\n".join(f"name {i}: sky" for i in range(1490)), "1,501 labels"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_lines(source, text, message):
     with pytest.raises(ValueError, match=message):
@@ -133,3 +134,16 @@ def test_names_combine_with_any_source(source):
     assert source("new.csv", "label,total,sky\nfog,9,3", "snow").names == ["snow", "fog"]
     assert source("new.txt", "Snow under the sky\nNote: fog", '["snow"]').texts == ["Snow under the sky", "Note: fog"]
     assert source("new.txt", "fog\nice", "snow", "new.txt=lines").names == ["snow", "fog", "ice"]
+
+
+def test_markdown_is_no_part_of_a_name(source):
+    lines = source("new.txt", "## Labels\n```text\n- fog: sky\n2. **ice**: `A`\n```\n---\n")
+    assert lines.lines == {"fog": "sky", "ice": "A"} and lines.names == ["fog", "ice"]
+
+
+def test_lines_among_prose_could_be_captions(source):
+    text = "Snow in the park\nWeather: not sky"
+    with pytest.raises(ValueError, match="(?s)new.txt=lines.*new.txt=captions"):
+        source("new.txt", text, "snow")
+    assert source("new.txt", text, "snow", "new.txt=captions").texts == text.splitlines()
+    assert source("new.txt", "Snow in the park\nWeather: sky, and more snow", "snow").kind == "captions"

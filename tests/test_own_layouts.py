@@ -85,7 +85,21 @@ def test_any_names_survive_a_printed_list(names):
         ("image,tags", ['"(1, 2)"', '"(1,)"', "()", '"(2,)"'], {"1": "1100", "2": "1001"}),
         ("Trees,1990\nimage,tags", ["oak", "oak;elm", "elm", "oak"], OAK_ELM),
         ("image,tags", ["a b", "b c", "a b c", "c a"], {"a": "1011", "b": "1110", "c": "0111"}),
-        ("image,tags", ['"Paris, Texas;barn"', "barn", "barn", ""], {"barn": "1110", "Paris, Texas": "1000"}),
+        ("image,tags", ["hot dog", "dog", "sky", "sky"], ["dog", "hot dog", "sky"]),
+        (
+            "image,tags",
+            ["red car", "red van", "blue car", "blue van", "van"],
+            ["blue car", "blue van", "red car", "red van", "van"],
+        ),
+        (
+            "image,tags",
+            ["dry soil", "bare dry soil", "dry soil weed", "wet soil"],
+            ["bare", "dry", "soil", "weed", "wet"],
+        ),
+        ("image,tags,sex", ["oak,F", "oak;elm,M", "elm,F", "oak,F"], OAK_ELM),
+        ("image,tags,notes", ["oak,-", "oak;elm,-", "elm,blurred", "oak,n/a"], OAK_ELM),
+        ("image,tags", ["oak", "oak;elm", "elm", "NaN", "oak;N/A", "NA"], {"elm": "011???", "oak": "110?1?"}),
+        ("image,tags", ["EU", "EU;NA", "NA", "null"], {"EU": "110?", "NA": "011?"}),
         ("image,label", ["oak", '"oak, elm"', "elm", "oak"], OAK_ELM),
         ("image,left,right,top,bottom", ["1,1,0,0", "0,0,1,1"] * 2, ["bottom", "left", "right", "top"]),
         ("image,tag1,tag2", ["oak,", "oak,elm", ",elm", "oak,"], OAK_ELM),
@@ -113,7 +127,8 @@ def test_the_roles_of_columns(folder, header, rows, expected):
     [
         ("image,label", ['"ash, white"', '"ash, black"', "fir", "fir"], "ash, white", "white"),
         ("image,label", ["sea", "lion", "sea lion", "sky"], "sea lion", "sea"),
-        ("image,tags", ["hot dog", "dog", "sky", "sky"], "hot dog", "hot"),
+        ("image,tags", ["hot dog", "dog house", "sky", "sky"], "hot dog", "hot"),
+        ("image,tags", ['"Paris, Texas;barn"', "barn", "barn", ""], "Paris, Texas", "Texas"),
     ],
 )
 def test_one_label_or_several_is_the_users_to_say(folder, header, rows, whole, parted):
@@ -161,7 +176,7 @@ TABLE = TREES["labels.csv"]
         {"export.txt": TABLE.replace(",", "\t"), "readme.txt": "Trees"},
         {"trees.csv": TABLE, "answers.csv": "image,label,answer\np0.jpg,fog,yes", "predictions.csv": TABLE},
         {"trees.csv": TABLE.replace(".jpg", ""), "backup/labels.csv": "image,a,b\np0.jpg,1,1\n"},
-        {"meta/trees.csv": TABLE, "budget.csv": "item,cost\nfilm,3\n"},
+        {"meta/trees.csv": TABLE, "meta/budget.csv": "item,cost\nfilm,3\n"},
         {"labels.csv": "p0,oak\np1,oak;elm\np2,elm\np3,oak\n"},
         {"labels.csv": TABLE + "Total,3,2\n"},
     ],
@@ -197,10 +212,6 @@ def test_the_table_is_the_first_visible_sheet(folder):
     book.active = 1
     book.save(path / "labels.xlsx")
     assert marks(path) == OAK_ELM and "Not read: 'Draft', 'Key'" in notes(path)
-
-    book["Draft"].sheet_state = "visible"
-    book.save(path / "labels.xlsx")
-    assert marks(path, read_as=offered_settings(path)[1]) == OAK_ELM
 
 
 @pytest.mark.parametrize(
@@ -285,6 +296,11 @@ def test_classes_with_different_ids_stay_different(folder, files, names):
     assert marks(folder(files)) == dict(zip(names, ["1101", "0110"], strict=True))
 
 
+def test_a_table_that_names_no_image_is_no_rival(folder):
+    path = folder(yolo(), {"results.csv": "epoch,loss\n1,0.5\n2,0.4\n"})
+    assert marks(path) == OAK_ELM and "not read: 'results.csv'" in notes(path)
+
+
 def test_two_formats_must_agree(folder):
     path = folder(coco("oak", "elm"), yolo("", splits="", home=""))
     assert marks(path) == OAK_ELM
@@ -304,8 +320,7 @@ def voc(filenames, difficult=""):
 
 def test_voc_trusts_a_filename_that_exists(folder):
     assert marks(folder(voc(["p3.jpg", "p2.jpg", "p1.jpg", "p0.jpg"]))) == {"elm": "0110", "oak": "1011"}
-    path = folder(voc(["p0.jpg"] * 4))
-    assert marks(path, read_as=offered_settings(path)[0]) == OAK_ELM
+    assert marks(path := folder(voc(["p0.jpg"] * 4))) == OAK_ELM and "by their own names" in notes(path)
 
 
 def test_voc_masks_are_no_images(folder):
@@ -315,8 +330,7 @@ def test_voc_masks_are_no_images(folder):
 
 def test_voc_difficult_objects(folder):
     files = voc([""] * 4, difficult="oak") | {"Annotations/p0.xml": voc([""])["Annotations/p0.xml"]}
-    assert marks(path := folder(files)) == OAK_ELM and "2 labels rest only on objects marked difficult" in notes(path)
-    assert marks(path, read_as="difficult=ignore")["oak"] == "1?0?"
+    assert marks(path := folder(files)) == OAK_ELM and "2 objects are marked difficult" in notes(path)
 
 
 @pytest.mark.parametrize(
@@ -383,6 +397,11 @@ def test_doubtful_attributes_are_the_users_to_settle(folder, table, readings):
     assert [data.attributes.to_dict("list") for data in settled] == readings
 
 
+def test_an_unknown_is_no_word_of_an_attribute(folder):
+    with pytest.raises(ValueError, match="row 3, column 'coat': an attribute cannot be unknown"):
+        read(folder(zoo("class,coat\nbat,fur\nowl,N/A")), "recognition")
+
+
 def test_a_first_row_of_numbers_is_not_taken_for_a_new_class(folder):
     with pytest.raises(ValueError, match="a header or a class"):
         read(folder(zoo("animal,10,5\nbat,0,1\nowl,1,0")), "recognition")
@@ -404,6 +423,7 @@ def test_new_classes_join_with_their_own_words(folder):
         ({"labels.csv": "image,class\nowl/p1.jpg,Bat\n"}, "bbbobo"),
         ({"labels.csv": "image,label\nowl/p1.jpg,bat\nowl/p2.jpg,\n"}, "bbbobo"),
         ({"labels.csv": "image,tags\nowl/p1.jpg,moon;tree\nlost.jpg,moon\n"}, "bbbooo"),
+        ({"labels.csv": "image,class\nowl/p1.jpg,bat\nowl/p2.jpg,N/A\n"}, "bbbobo"),
         ({"sources.csv": "class,book\nowl,Birds\n"}, "bbbooo"),
     ],
 )
@@ -441,7 +461,6 @@ def test_runs_and_images_to_predict_are_never_training_data(folder):
     )
     data = read(path, "recognition", leave_out=[path / "owl/May"])
     assert data.ids == sorted(images("owl/", 3) | images("bat/", 3)) and not data.unlabelled
-    assert "bat/predict/a.jpg" in read(path, "recognition", read_as="bat/predict/=keep").ids
 
 
 def test_the_data_sets_own_images_can_be_predicted(folder):

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
 import yaml
 
 from zslcore.datasets.dataset import indicator_table
-from zslcore.readers.cells import YES, meaning, number, one_spelling
+from zslcore.readers.cells import number, one_spelling
 from zslcore.readers.files import read_json, read_text, with_suffix
-from zslcore.readers.foreign import refusal
+from zslcore.readers.formats import refusal
 from zslcore.readers.limits import check_limit
 from zslcore.readers.matching import check_matches, path_parts
 from zslcore.readers.reading import ambiguous, setting
@@ -76,55 +75,41 @@ def _category_name(path: Path, category: dict) -> str:
 
 def read_voc(sources: Sources, files: list[Path]) -> pd.DataFrame:
     """The labels in an XML file per image. The names of an object's parts, such as a person's hand, are not labels."""
-    written, objects = {}, {}
+    written, objects, n_difficult = {}, {}, 0
     for path in files:
         try:
             root = ElementTree.parse(path).getroot()
         except ElementTree.ParseError as error:
             raise ValueError(f"{path} is not valid XML: {error}") from None
         written[path] = root.findtext("filename", "").strip()
-        objects[path] = [
-            (name, meaning(thing.findtext("difficult", "").strip()) == YES)
-            for thing in root.iterfind("object")
-            if (name := thing.findtext("name", "").strip())
-        ]
+        objects[path] = [name for thing in root.iterfind("object") if (name := thing.findtext("name", "").strip())]
+        n_difficult += len(root.findall("object[difficult='1']"))
+    if n_difficult:
+        sources.reading.note(f"{n_difficult:,} objects are marked difficult, and count as present.")
 
-    spelling = one_spelling(name for found in objects.values() for name, _ in found)
+    spelling = one_spelling(name for names in objects.values() for name in names)
     sources.reading.note_spellings(spelling)
-    tags, easy = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    tags: Tags = defaultdict(set)
     for path, image in _voc_images(sources, written).items():
-        tags[image] |= {spelling[name] for name, _ in objects[path]}
-        easy[image] |= {spelling[name] for name, difficult in objects[path] if not difficult}
-
-    labels = _table(sources, tags)
-    only_difficult = labels > _table(sources, easy, labels.columns)
-    count, ignored = only_difficult.sum().sum(), sources.reading.role("difficult", ["ignore"])
-    if count:
-        outcome = "are not annotated" if ignored else f"count as present, unless {setting('difficult', 'ignore')}"
-        sources.reading.note(f"{count} labels rest only on objects marked difficult. They {outcome}.")
-    return labels.astype(np.float32).mask(only_difficult) if ignored else labels
+        tags[image] |= {spelling[name] for name in objects[path]}
+    return _table(sources, tags)
 
 
 def _voc_images(sources: Sources, written: dict[Path, str]) -> dict[Path, str]:
-    """Each file's image: the one that its <filename> names, or else the one that shares the file's name."""
-    trusted = not sources.reading.role("filename", ["ignore"])
-    found, stale = {}, []
-    for path, name in written.items():
-        matches = sources.matcher.matches(name, path) if trusted else []
-        found[path] = matches or sources.matcher.matches(path.stem, path)
-        if not matches and found[path]:
-            stale.append(path.name)
-        elif not found[path] and sources.is_left_out([name, path.stem], path):
-            del found[path]
-    check_matches(sources.root, [(path.name, written[path] or path.stem, found[path]) for path in found])
-    sources.reading.note_names("Matched to an image by their own names, not by <filename>", stale, 5)
+    """Each file's image: the one that its <filename> alone names, or else the one that shares the file's name."""
+    named = {path: sources.matcher.matches(name, path) for path, name in written.items()}
+    claims = Counter(image for images in named.values() for image in images)
 
-    first: dict[str, Path] = {}
-    for path, (image,) in found.items():
-        if (other := first.setdefault(image, path)).stem != path.stem:
-            readings = {"go by the XML files' own names": setting("filename", "ignore")}
-            readings["leave one out"] = setting(sources.name(path), "ignore")
-            raise ambiguous(f"{other} and {path} both give {image} as their <filename>.", readings)
+    found = {}
+    for path, images in named.items():
+        is_trusted = len(images) == 1 and claims[images[0]] == 1
+        matches = images if is_trusted else sources.matcher.matches(path.stem, path) or images
+        if matches or not sources.left_out_matcher.matches(written[path] or path.stem, path):
+            found[path] = matches
+    check_matches(sources.root, [(path.name, written[path] or path.stem, found[path]) for path in found])
+
+    stale = [path.name for path in found if found[path] != named[path]]
+    sources.reading.note_names("Matched to an image by their own names, not by <filename>", stale, 5)
     return {path: image for path, (image,) in found.items()}
 
 
@@ -132,20 +117,26 @@ def read_yolo(sources: Sources, files: list[Path]) -> pd.DataFrame:
     """The labels of the splits that have any. There, an image without a label file shows nothing."""
     path, config = _yolo_config(sources, files)
     label_file = _yolo_label_files(sources)
-    splits = _yolo_splits(sources, path, config)
-    if not splits:  # each folder stands for one
-        for image in sources.images:
-            splits.setdefault(posixpath.dirname(image) or ".", []).append(image)
+    splits = _yolo_splits(sources, path, config) or _by_folder(sources.images)
 
     unlabelled = [name for name, images in splits.items() if label_file.keys().isdisjoint(images)]
     sources.reading.note_names("Splits or folders without label files, left out", unlabelled)
     images = dict.fromkeys(image for name in splits if name not in unlabelled for image in splits[name])
-    if bare := [image for image in images if image not in label_file]:
-        sources.reading.note_names(f"{len(bare):,} images have no label file, so they show none of the labels", bare, 3)
+    if not images:
+        raise ValueError(f"{path} names YOLO's classes, but no split has label files that match its images.")
+    bare = [image for image in images if image not in label_file]
+    sources.reading.note_names(f"{len(bare):,} images have no label file, so they show none of the labels", bare, 3)
 
     ids = {image: _yolo_ids(label_file[image], config["names"]) if image in label_file else set() for image in images}
     names = _distinct(config["names"], set().union(*ids.values()), sources)
     return _table(sources, {image: {names[i] for i in found} for image, found in ids.items()}, names.values())
+
+
+def _by_folder(images: list[str]) -> dict[str, list[str]]:
+    folders = defaultdict(list)
+    for image in images:
+        folders[posixpath.dirname(image) or "."].append(image)
+    return folders
 
 
 def _yolo_config(sources: Sources, files: list[Path]) -> tuple[Path, dict]:

@@ -11,10 +11,11 @@ from zslcore.readers.cells import BLANK, NO, OTHER, UNKNOWN, is_number, key, one
 from zslcore.readers.columns import declared_roles
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading, ambiguous, setting
-from zslcore.readers.tables import REMARK_HEADING, Table, read_table
+from zslcore.readers.tables import Table, read_table
 from zslcore.validation import listed
 
 CLASS_HEADING = re.compile(r"(new )?(class|label|category)(es|s)?( ?name)?|name")
+REMARK_HEADING = re.compile(r"(remark|comment|note|description|caption)s?")
 ID_HEADING = re.compile(r"(class |label |category )?(id|no\.?|nr\.?|#)|column 1|unnamed: 0")
 COUNT_HEADING = re.compile(r"(class |label |category )?(index|number|row( .*)?)|label")
 
@@ -89,8 +90,7 @@ def _class_column(table: Table, declared: dict[str, str], classes: set[str]) -> 
     def fitness(column: str) -> tuple:
         cells = table.cells[column]
         is_headed, is_words = bool(CLASS_HEADING.fullmatch(key(column))), not any(map(is_number, cells))
-        may_name = is_headed or is_words or cells.is_unique
-        named = len(classes & set(map(key, cells))) if may_name else 0
+        named = len(classes & set(map(key, cells)))
         return declared.get(column) == "class", column not in declared, named, is_headed, is_words
 
     return max(table.cells, key=fitness)
@@ -130,14 +130,17 @@ def _numbers(table: Table, columns: list[str]) -> pd.DataFrame:
         if found.isdisjoint([OTHER, UNKNOWN]) and not {NO, BLANK} <= found:
             table.cells[column] = table.cells[column].replace(["", "-"], "0")
             blank_is_no += [column] * (BLANK in found)
-    if blank_is_no:
-        table.reading.note(f'A blank means "no" in {listed(blank_is_no, 50)}.')
+    table.reading.note_blanks("no", blank_is_no)
     return table.numbers(columns)
 
 
 def _words(table: Table, column: str) -> pd.DataFrame:
     """A yes/no attribute for each word, such as "coat: brown". A cell may list several."""
-    lists = [split_names(text) if text != "?" else [] for text in table.cells[column]]
+    if (unknown := table.meanings(column) == UNKNOWN).any():
+        cause = "an attribute cannot be unknown. Give a word, or leave the cell blank for none of the words."
+        raise table.error(table.cells.index[unknown.argmax()], column, cause)
+
+    lists = [split_names(text) for text in table.cells[column]]
     spelling = one_spelling(word for words in lists for word in words)
     table.reading.note_spellings(spelling)
     rows = [{f"{column}: {spelling[word]}": 1.0 for word in words} for words in lists]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from zslcore.readers.attributes import read_attributes
-from zslcore.readers.cells import key, one_spelling, split_names
-from zslcore.readers.columns import class_column
+from zslcore.readers.cells import UNKNOWN, key, meaning, one_spelling, split_names
+from zslcore.readers.columns import class_column, declared_as
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import setting
 from zslcore.readers.ready_features import ReadyFeatures, stored_attributes
@@ -56,10 +56,10 @@ def _class_columns(sources: Sources) -> list[tuple[Table, str | None, str]]:
     found = []
     for path in sources.annotations.get("table", []):
         table, image = open_table(sources, path)
-        if column := class_column(table, image):
+        if (image or sources.features) and (column := class_column(table, image)):
             found.append((table, image, column))
         else:
-            sources.reading.note(f'{path.name} has no column "class", and is not used for recognition.')
+            sources.reading.note(f'{path.name} lacks a column "image" or "class", and is not used for recognition.')
     return found
 
 
@@ -83,21 +83,19 @@ def _listed_classes(
     """The tables' classes by image. A column not headed "class" is the other task's, unless its cells are classes."""
     pairs = list[tuple[str, str]]()
     for table, image, column in tables:
-        names = [name for name in table.cells[column].unique() if name]
-        if row_of:
-            are_classes = 2 * sum(key(name) in row_of for name in names) >= len(names)
-        else:
-            are_classes = all(len(split_names(name)) == 1 for name in names)
+        written = filter(None, table.cells[column].unique())
+        names = {name for name in written if meaning(name) != UNKNOWN or key(name) in row_of}
+        are_classes = all(key(name) in row_of if row_of else len(split_names(name)) == 1 for name in names)
         where = f"the column {column!r} of {table.path.name}"
-        if not (must_be_classes or are_classes or "class" in key(column) or sources.reading.role(column, ["class"])):
-            sources.reading.note(f"Not used for recognition, since it does not hold classes: {where}.")
+        if not (must_be_classes or are_classes or "class" in key(column) or declared_as(table, "class")):
+            sources.reading.note(f"Not used for recognition, since not all its cells are classes: {where}.")
             continue
 
         sources.reading.note(f"The images' classes come from {where}.")
         table, images = matched_rows(sources, ready, table, image)
-        if ready is not None and (blank := table.cells[column] == "").any():
-            raise table.error(blank.idxmax(), column, "the image has no class.")
-        pairs += [(image, name) for image, name in zip(images, table.cells[column], strict=True) if name]
+        if ready is not None and (silent := ~table.cells[column].isin(names)).any():
+            raise table.error(silent.idxmax(), column, "the image has no class.")
+        pairs += [(image, name) for image, name in zip(images, table.cells[column], strict=True) if name in names]
     return pd.Series([name for _, name in pairs], [image for image, _ in pairs], dtype=object)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from zslcore.readers.cells import BLANK, one_spelling, split_names
-from zslcore.readers.columns import TAG_ROLES, YES_NO_ROLES
+from zslcore.readers.cells import BLANK, NO, UNKNOWN, YES, meaning, one_spelling, split_names
+from zslcore.readers.columns import TAG_ROLES
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading, setting
 from zslcore.readers.tables import Table
@@ -16,13 +16,15 @@ from zslcore.validation import listed
 # What a table can say of an image and a label. The later one wins, but a yes and a no are a contradiction.
 SILENT, NOT_LISTED, DOUBTED, LISTED, SAID_NO, SAID_YES = range(6)
 VALUES = np.array([np.nan, 0, np.nan, 1, 0, 1], np.float32)
+JSON_OBJECT = re.compile(r"""\[?\s*\{\s*["'][^"']*["']\s*:""")
 
 
 @dataclass
 class LabelTable:
-    """A `table`, the `roles` of its columns, and the `images` that its rows are about."""
+    """A `table`, its `image` column, the `roles` of those that hold labels, and the `images` that its rows mean."""
 
     table: Table
+    image: str | None
     roles: dict[str, str]
     images: list[str]
 
@@ -36,14 +38,14 @@ def read_labels(tables: list[LabelTable], reading: Reading) -> pd.DataFrame:
     for part in tables:
         _describe(part, reading)
     tags = [_tags(part) for part in tables]
-    tag_names = [tag for found in tags for tag in found if tag != "?"]
-    headings = [column for part in tables for column in part.columns(*YES_NO_ROLES)]
+    tag_names = [tag for found in tags for tag in found.dropna()]
+    headings = [column for part in tables for column in part.columns("yes/no")]
     spelling = one_spelling(tag_names + headings)
     reading.note_spellings(spelling)
 
     images = pd.Index([image for part in tables for image in part.images])
-    if images.has_duplicates:
-        reading.note(f"{images[images.duplicated()].nunique():,} images have several rows, which add up.")
+    repeated = images[images.duplicated()].unique()
+    reading.note_names(f"{len(repeated):,} images have several rows, which add up", repeated, 3)
     images, names = images.unique(), pd.Index(sorted(set(spelling.values())))
     check_limit(tables[0].table.path, len(images), "images")
     check_limit(tables[0].table.path, len(names), "labels or classes")
@@ -52,12 +54,18 @@ def read_labels(tables: list[LabelTable], reading: Reading) -> pd.DataFrame:
     column_of = {name: names.get_loc(best) for name, best in spelling.items()}
     tag_columns = sorted({column_of[tag] for tag in set(tag_names)})
     for part, found in zip(tables, tags, strict=True):
-        rows = images.get_indexer(part.images)
-        if part.columns(*TAG_ROLES):
-            _add_tags(sheet, part, rows, found, column_of, tag_columns)
-        for heading in part.columns(*YES_NO_ROLES):
-            said = _said(part.table, heading, NOT_LISTED if part.roles[heading] == "complete" else SILENT)
-            sheet.add(part.table, rows, np.full(len(rows), column_of[heading]), said)
+        rows, answers = images.get_indexer(part.images), _answers(part, found)
+        for heading in part.columns("yes/no"):
+            sheet.add(part.table, rows, np.full(len(rows), column_of[heading]), answers[heading])
+
+        named = found.dropna()
+        if part.columns("answer"):
+            said = answers[part.columns("answer")[0]][named.index]
+        else:
+            said = np.full(len(named), LISTED, np.int8)
+            sheet.raise_to(NOT_LISTED, rows, tag_columns if part.columns(*TAG_ROLES) else [])
+            sheet.raise_to(DOUBTED, rows[found.index[found.isna()]], tag_columns)
+        sheet.add(part.table, rows[named.index], named.map(column_of).to_numpy(int), said)
 
     corrected = sorted({spelling[heading] for heading in headings} & set(names[tag_columns]))
     reading.note_names("Both a tag and a yes/no column, whose answers come first", corrected)
@@ -85,50 +93,59 @@ class _Sheet:
             raise ValueError(f"{table.path} has rows that disagree about {listed(images)}: {listed(names)}. {remedy}")
 
 
-def _said(table: Table, column: str, blank: int) -> np.ndarray:
-    table.yes_no(column)  # refuses any other cell
-    return np.array([SAID_YES, SAID_NO, DOUBTED, blank], np.int8)[table.meanings(column)]
-
-
 def _tags(part: LabelTable) -> pd.Series:
-    """Every tag in the table, indexed by the position of its row."""
-    rows, tags = list[int](), list[str]()
+    """Every tag in the table, indexed by the position of its row. One that says "not annotated" is NaN."""
+    rows, names = list[int](), list[str]()
     for column in part.columns(*TAG_ROLES):
         cells, marks = part.table.cells[column], TAG_ROLES[part.roles[column]][0]
-        split = {text: split_names(text, marks) if marks else [text] * bool(text) for text in cells.unique()}
-        if nested := next((text for text in split if re.match(r"""\[?\s*\{\s*["'][^"']*["']\s*:""", text)), None):
+        if nested := next(filter(JSON_OBJECT.match, cells.unique()), None):
             cause = 'it holds JSON, as Label Studio exports it. Write the tags as "cat;dog", or export as COCO.'
             raise part.table.error((cells == nested).idxmax(), column, cause)
+
+        split = {text: split_names(text, marks) if marks else [text] * bool(text) for text in cells.unique()}
         for row, text in enumerate(cells.tolist()):
             rows += [row] * len(split[text])
-            tags += split[text]
-    return pd.Series(tags, np.array(rows, int), dtype=object)
+            names += split[text]
+    tags = pd.Series(names, np.array(rows, int), dtype=object)
+
+    # NA and unknown can be real names, which shows when an image has them beside another.
+    in_company = set(tags[pd.Index(part.images)[tags.index].duplicated(keep=False)])
+    doubts = [tag for tag in tags.unique() if meaning(tag) == UNKNOWN]
+    doubts = [tag for tag in doubts if tag.casefold() not in ("na", "unknown") or tag not in in_company]
+    part.table.reading.note_names("Not tags, but marks that an image's other labels are not annotated", doubts)
+    return tags.mask(tags.isin(doubts))
 
 
-def _add_tags(
-    sheet: _Sheet, part: LabelTable, rows: np.ndarray, tags: pd.Series, column_of: dict, tag_columns: list[int]
-) -> None:
-    """A tag that is not listed is absent, unless a column answers for each row, or the image has the tag "?"."""
-    doubts, tags = tags.index[tags == "?"], tags[tags != "?"]
-    if answers := part.columns("answer"):
-        said = _said(part.table, answers[0], NOT_LISTED if _only_yeses(part.table, answers[0]) else SILENT)[tags.index]
-    else:
-        said = np.full(len(tags), LISTED, np.int8)
-        sheet.raise_to(NOT_LISTED, rows, tag_columns)
-        sheet.raise_to(DOUBTED, rows[doubts], tag_columns)
-    sheet.add(part.table, rows[tags.index], tags.map(column_of).to_numpy(int), said)
+def _answers(part: LabelTable, tags: pd.Series) -> dict[str, np.ndarray]:
+    """What each yes/no column says of each row. A blank is a no, unless its column holds a no."""
+    table, columns = part.table, part.columns("yes/no", "answer")
+    gappy = [column for column in columns if BLANK in table.meanings(column)]
 
+    # Among ones and blanks, a row of zeros says no more than a blank row does.
+    counted = sum((table.meanings(column) == NO for column in gappy), np.zeros(len(part.images))) < 2
+    counted[tags.index] = True
+    for column in columns:
+        table.yes_no(column)  # refuses any other cell
+        counted |= table.meanings(column) == YES
 
-def _only_yeses(table: Table, column: str) -> bool:
-    return not (table.yes_no(column) == 0).any()
+    said = {}
+    partial = [column for column in gappy if NO in table.meanings(column)[counted]]
+    for column in columns:
+        blank = SILENT if column in partial else NOT_LISTED
+        said[column] = np.array([SAID_YES, SAID_NO, DOUBTED, blank], np.int8)[table.meanings(column)]
+
+    table.reading.note_blanks("no", [column for column in gappy if column not in partial])
+    table.reading.note_blanks("not annotated", partial)
+    return said
 
 
 def _describe(part: LabelTable, reading: Reading) -> None:
     """Say how each column is read, and refuse a table that has no labels."""
     table, name = part.table, part.table.path.name
-    if not part.columns(*TAG_ROLES, *YES_NO_ROLES):
+    ignored = [column for column in table.cells if column not in part.roles and column != part.image]
+    if not part.roles:
         raise ValueError(
-            f'{table.path} has no yes/no columns and no column called "tags": found {listed(part.roles)}. Name the '
+            f'{table.path} has no yes/no columns and no column called "tags": found {listed(ignored)}. Name the '
             f"column of tags, as in {setting('keywords', 'tags')}, or leave the file out: {setting(name, 'ignore')}"
         )
 
@@ -136,9 +153,7 @@ def _describe(part: LabelTable, reading: Reading) -> None:
     for column in part.columns(*TAG_ROLES):
         how = TAG_ROLES[part.roles[column]][1]
         reading.note(f"In {name}, {column!r} holds {how}. A label that is not listed {unlisted}.")
-    reading.note_names(f"In {name}, this says whether a row's label is present", part.columns("answer"))
-    reading.note_names(f"In {name}, these yes/no columns are labels", part.columns(*YES_NO_ROLES), 10)
-    for role, sense in zip(YES_NO_ROLES, ("no", "not annotated"), strict=True):
-        if gappy := [column for column in part.columns(role) if BLANK in table.meanings(column)]:
-            reading.note(f'A blank means "{sense}" in {listed(gappy, 50)}.')
-    reading.note_names(f"Columns of {name} that are not labels, and were ignored", part.columns("ignore"), 50)
+    reading.note_names(f"In {name}, this says whether a row's label is present", part.columns("answer")[:1])
+    reading.note_names(f"In {name}, these yes/no columns are labels", part.columns("yes/no"), 10)
+    ignored += part.columns("answer")[1:]
+    reading.note_names(f"Columns of {name} that are not labels, and were ignored", ignored, 50)

@@ -52,16 +52,12 @@ class Matcher:
         if len(parts) == 1 and home:  # a bare name stays within the nearest folder that holds images
             scope = next((home[:n] for n in range(len(home), 0, -1) if home[:n] in self.folders), ())
             found = [match for match in found if path_parts(match)[: len(scope)] == scope]
-        if len(found) < 2:
-            return found
 
-        def closeness(match: str) -> tuple[bool, ...]:
-            folders = path_parts(match)[:-1]
+        def closeness(match: str) -> tuple[bool, bool]:
             same_spelling = name.replace("\\", "/").endswith(match.rpartition("/")[2])
-            same_split = bool(folders) and folders[-1] in (*home[-1:], source.stem.casefold().rpartition("_")[2])
-            return folders == home + parts[:-1], same_split, same_spelling
+            return path_parts(match)[:-1] == home + parts[:-1], same_spelling
 
-        best = max(map(closeness, found))
+        best = max(map(closeness, found), default=None)
         return [match for match in found if closeness(match) == best]
 
     def match_all(self, names: Iterable[str], source: Path) -> dict[str, list[str]]:
@@ -71,27 +67,22 @@ class Matcher:
             return {name: self.matches(name, self.root / source.name, len(parts[name]) - 1) for name in parts}
 
         found = {name: self.matches(name, source) for name in parts}
-        if all(found.values()):
-            return found
-        absolute = [name for name in parts if ABSOLUTE.match(name)]
-        moved = absolute or list(parts)
         taken = {match for matches in found.values() for match in matches}
-        shared = os.path.commonprefix([parts[name][:-1] for name in moved])
-        for n_dropped in range(1, len(shared) + 1):
-            again = {name: self.matches(name, source, n_dropped) for name in moved}
-            if not absolute or any(len(parts[name]) > 1 for name in parts.keys() - again.keys()):
-                again = {name: self._whole(again[name], len(parts[name]) - n_dropped, source) for name in moved}
-            again = {name: [match for match in again[name] if match not in taken] for name in moved}
-            if any(again.values()):
-                leading = "/".join(shared[:n_dropped])
-                self.reading.note(f"Names in {source.name} are matched without their leading {leading!r}.")
-                return found | again
-        return found
+        moved = list(filter(ABSOLUTE.match, parts)) or list(parts)
+        if any(found[name] for name in moved):
+            return found
 
-    def _whole(self, matches: list[str], n_parts: int, source: Path) -> list[str]:
-        """The matches that lie `n_parts` below the user's folder, or below the source's."""
-        depth = len(path_parts(os.path.relpath(source.parent, self.root)))
-        return [match for match in matches if len(path_parts(match)) in (n_parts, depth + n_parts)]
+        # What remains of a name is its image's whole path, unless all the names are another machine's.
+        is_foreign = all(map(ABSOLUTE.match, parts))
+        shared = os.path.commonprefix([parts[name][:-1] for name in moved])
+        for n in range(1, len(shared) + 1):
+            for name in moved:
+                free = [match for match in self.matches(name, source, n) if match not in taken]
+                found[name] = [match for match in free if is_foreign or len(path_parts(match)) == len(parts[name]) - n]
+            if any(found[name] for name in moved):
+                self.reading.note(f"Names in {source.name} are matched without their leading {'/'.join(shared[:n])!r}.")
+                break
+        return found
 
 
 def check_matches(source: Path, results: Iterable[tuple[str, str, list[str]]]) -> None:

@@ -3,9 +3,10 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,8 +16,8 @@ from zslcore.readers.cells import COMMAS, QUOTED, is_number, key, number, split_
 from zslcore.readers.columns import image_column
 from zslcore.readers.files import TABLE_SUFFIXES, read_json, read_text
 from zslcore.readers.limits import check_limit
-from zslcore.readers.reading import Reading
-from zslcore.readers.tables import REMARK_HEADING, TAG_HEADING, Rows, Table, read_rows, read_table
+from zslcore.readers.reading import Reading, ambiguous, setting
+from zslcore.readers.tables import TAG_HEADING, Rows, Table, read_rows, read_table
 from zslcore.validation import listed
 
 SHARE = r"[(（]\s*(?P<percent>[-\d.,]+)\s*[%％]\s*[)）]"
@@ -24,7 +25,9 @@ SHARE = r"[(（]\s*(?P<percent>[-\d.,]+)\s*[%％]\s*[)）]"
 LINE = re.compile(
     rf"(?P<name>(?:{QUOTED})\s*(?:\([^)]*\))?(?=\s*(?:[:：]|$))|.*?(?=:\s|:$|：)|[^:]*)\s*[:：]?(?P<text>.*)"
 )
-COMMENT = re.compile(r"#(?!\w)")
+COMMENT = re.compile(r"#(?!\w)|```|~~~|---+$")  # with Markdown's headings, fences and rules
+MARKDOWN = re.compile(r"^([-*•]|\d+[.)])\s+|\*\*|`")  # and its lists and emphasis
+SENTENCE = re.compile(rf"[{COMMAS};\t]|\s.*\.$|[:：]$")
 CAPTION_HEADING = re.compile(r"(captions?|texts?|tags)( ?\d*| text)")
 
 Line = tuple[int, str, str]  # its number, the name, and the description
@@ -118,16 +121,13 @@ def read_names(names: str | Path | Iterable) -> list[str]:
 
 def _names_in_file(path: Path) -> list[str]:
     if path.suffix.lower() == ".json":
-        names = read_json(path)
-        if not isinstance(names, list) or not all(isinstance(name, str | int) for name in names):
-            raise ValueError(f'{path} is not a list of names. If it holds captions, add -p new_names "sink, toilet".')
-        return [str(name).strip() for name in names]
+        return read_names(read_text(path))
     if path.suffix.lower() in TABLE_SUFFIXES:
-        lines = list(_table_lines(path, read_rows(path, Reading())[0], set(), Reading()))
+        lines = _table_lines(path, read_rows(path, Reading())[0], set(), Reading())
         if described := [n for n, _, text in lines if text]:
             raise ValueError(f"{path}, row {described[0]}: expected one name. Put a name with a comma in quotes.")
         return [name for _, name, _ in lines]
-    return [_whole(line) for _, line in _text_lines(path, Reading())]
+    return [_whole(line) for line in _text_lines(path, Reading()).values()]
 
 
 def _whole(text: str) -> str:
@@ -165,9 +165,11 @@ def read_new_labels(
     @cache
     def spelt(name: str) -> str:
         name = re.sub(r"^'(?=[=+@-])", "", name.strip())  # as the collector saves a name like a formula
-        if name and name not in exact and spelling.setdefault(key(name), name) != name:
-            reading.note(f"{name!r} is read as {spelling[key(name)]!r}.")
-        return name if not name or name in exact else spelling[key(name)]
+        if not name or name in exact:
+            return name
+        if (best := spelling.setdefault(key(name), name)) != name:
+            reading.note(f"{name!r} is read as {best!r}.")
+        return best
 
     asked = _typed("new_names", [(1, name, "") for name in read_names(names)] if names else [], spelt)
     source = TypedLines({}) if path is None else _read_source(path, known, bool(names), spelt, reading)
@@ -180,92 +182,89 @@ def read_new_labels(
 
 def _read_source(path: Path, known: pd.Index, has_names: bool, spelt: Callable, reading: Reading) -> NewLabels:
     known_keys, suffix = set(map(key, known)), path.suffix.lower()
-    declared = reading.role(path.name, ["captions", "lines", "new labels"])
-    may_be_captions = has_names and declared != "lines"
-
-    if declared == "captions" or (may_be_captions and _holds_captions(path, known_keys)):
-        if not has_names:
-            raise ValueError(f'{path} holds captions, so name the new labels: -p new_names "sink, toilet".')
+    declared = reading.role(path.name, ["captions", "lines"])
+    if has_names and (declared == "captions" or (not declared and _holds_captions(path, known_keys))):
         reading.note(f"{path.name} is read as captions, in which to look for the new names.")
         return Captions(read_captions(path))
 
     if suffix == ".json":
-        lines: Iterable[Line] = [(n, name, "") for n, name in enumerate(_names_in_file(path), 1)]
-    elif suffix in TABLE_SUFFIXES:
+        raise ValueError(f'{path} is JSON. If it holds captions, name the new labels: -p new_names "sink, toilet".')
+    if suffix in TABLE_SUFFIXES:
         rows = read_rows(path, reading)[0]
         has_numbers = any(is_number(cell) and key(cell) not in known_keys for row in rows.values() for cell in row[1:])
         if has_numbers or any({"count", "other"} <= set(map(key, row)) for row in rows.values()):
             return _counts(read_table(path, reading), known, spelt)
         lines = _table_lines(path, rows, known_keys, reading)
     else:
-        lines = (_split_line(path, n, line) for n, line in _text_lines(path, reading))
-    typed = _typed(path, lines, spelt)
-    if not typed.names:
+        lines = _typed_lines(path, reading)
+
+    if not lines:
         raise ValueError(f"{path} describes no label.")
-    return typed
+    return _typed(path, lines, spelt)
 
 
 def _holds_captions(path: Path, known: set[str]) -> bool:
-    """COCO's JSON, a table with a column of captions, or a text in which few lines describe a label."""
+    """JSON, a table with a column of captions, or a text in which no line describes a label by known ones."""
     if path.suffix.lower() == ".json":
-        return isinstance(read_json(path), dict)
+        return True
     if path.suffix.lower() in TABLE_SUFFIXES:
-        rows = list(read_rows(path, Reading())[0].values())
-        return any(CAPTION_HEADING.fullmatch(key(cell)) for row in rows[:10] for cell in row if key(cell) not in known)
-    texts = [line.partition(":")[2] for _, line in _text_lines(path, Reading())]
-    describing = [text for text in texts if any(key(term) in known for term in split_names(text))]
-    return 4 * len(describing) < len(texts)
+        top = islice(read_rows(path, Reading())[0].values(), 10)
+        return any(CAPTION_HEADING.fullmatch(key(cell)) for row in top for cell in row if key(cell) not in known)
+
+    lines = list(_text_lines(path, Reading()).values())
+    terms = [{key(term).removeprefix("not ") for term in split_names(LINE.findall(line)[0][1])} for line in lines]
+    prose = [line for line, found in zip(lines, terms, strict=True) if " " in line and not found & known]
+    if prose and any(found and found <= known for found in terms):
+        readings = {role: setting(path.name, role) for role in ("lines", "captions")}
+        raise ambiguous(f"{path} has typed lines, but {prose[0]!r} could be a caption.", readings)
+    return bool(prose) or not any(terms)
 
 
-def _text_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
-    lines = [(n, line.strip()) for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
-    reading.note_names(f"Lines of {path.name} skipped as comments", [n for n, line in lines if COMMENT.match(line)])
-    return [(n, line) for n, line in lines if not COMMENT.match(line)]
+def _text_lines(path: Path, reading: Reading) -> dict[int, str]:
+    """The lines that are neither empty nor comments, by their numbers, and without Markdown's marks."""
+    lines = {n: line.strip() for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip()}
+    kept = {n: MARKDOWN.sub("", line) for n, line in lines.items() if not COMMENT.match(line)}
+    reading.note_names(f"Lines of {path.name} skipped as comments", sorted(lines.keys() - kept))
+    reading.note_names(f"Lines of {path.name} read without their Markdown", [n for n in kept if kept[n] != lines[n]])
+    return kept
 
 
-def _split_line(path: Path, n: int, line: str) -> Line:
-    found = LINE.fullmatch(line)
-    assert found is not None
-    name, text = found["name"].strip(), found["text"].strip()
-    is_sentence = name == line and re.search(rf"[{COMMAS};\t]|\s.*\.$", re.sub(rf"^(?:{QUOTED})|{SHARE}", "", name))
-    if not name or is_sentence:
-        raise ValueError(
-            f'{path}, line {n}: expected one name, or a line such as "sink: stove, cupboard, not sky". Put a name '
-            'with a comma in quotes. If the file holds captions, name the new labels: -p new_names "sink, toilet".'
-        )
-    return n, name, text
+def _typed_lines(path: Path, reading: Reading) -> list[Line]:
+    lines = []
+    for n, line in _text_lines(path, reading).items():
+        name, text = map(str.strip, LINE.findall(line)[0])
+        if not text and SENTENCE.search(re.sub(rf"^(?:{QUOTED})|{SHARE}", "", line)):
+            raise ValueError(
+                f'{path}, line {n}: expected one name, or a line such as "sink: stove, cupboard, not sky". Put a name '
+                'with a comma in quotes. If the file holds captions, name the new labels: -p new_names "sink, toilet".'
+            )
+        lines.append((n, name, text))
+    return lines
 
 
-def _table_lines(path: Path, rows: Rows, known: set[str], reading: Reading) -> Iterator[Line]:
-    """A name, then its description. There is a header only if a row says so, in words that describe no label."""
+def _table_lines(path: Path, rows: Rows, known: set[str], reading: Reading) -> list[Line]:
+    """A name, then its description. The first row of several cells is a header if it has a heading and no label."""
+    columns = [column for column in zip_longest(*rows.values(), fillvalue="") if any(column)]
+    rows = dict(zip(rows, map(list, zip(*columns, strict=True)), strict=True))
+    start = max(rows, key=lambda n: any(rows[n][1:]), default=0)
+    headings = list(map(key, rows.get(start, [])))
+    terms = {key(term) for cell in headings[1:] for term in split_names(cell)}
+    if terms & known or not any(map(_is_heading, headings)):
+        start, headings = 0, [""] * len(columns)
 
-    def is_header(name: str, *others: str) -> bool:
-        terms = {key(term) for cell in others for term in split_names(cell)}
-        return (
-            _heads_names(key(name)) or any(map(REMARK_HEADING.fullmatch, {key(name), *terms}))
-        ) and not terms & known
-
-    filled = {n: row[next(j for j, cell in enumerate(row) if cell) :] for n, row in rows.items()}
-    top = [n for n, row in filled.items() if n == min(rows) or (any(row[1:]) and n < min(rows) + 10)]
-    start = next((n for n in top if is_header(*filled[n])), 0)
-    reading.note_names(f"Rows of {path.name} skipped as a title or header", [n for n in rows if n <= start])
-
-    margin = min((len(rows[n]) - len(filled[n]) for n in rows if n >= start), default=0)
-    headings = [key(cell) for j, cell in enumerate(rows[start][margin:]) if cell or j == 0] if start else []
     described = headings.index("description") if "description" in headings else 1
-    named = next((j for j, heading in enumerate(headings) if _heads_names(heading)), int(described == 0))
-    ignored = [heading for j, heading in enumerate(headings) if j not in (named, described)]
+    others = [j for j in range(len(headings)) if j != described]
+    named = max(others, key=lambda j: _is_heading(headings[j]), default=0)
+    end = described + 1 if any(headings[described + 1 :]) else None  # without quotes, the last column spills
+
+    ignored = filter(None, (headings[j] for j in others if j != named))
     reading.note_names(f"Columns of {path.name} that were ignored", ignored)
-
-    for n, row in rows.items():
-        if n > start:  # a description in the last column may spill, if its commas are not in quotes
-            cells = row[margin:]
-            texts = cells[described:] if described >= len(headings) - 1 else cells[described : described + 1]
-            yield n, "".join(cells[named : named + 1]), ", ".join(filter(None, texts))
+    reading.note_names(f"Rows of {path.name} skipped as a title or header", [n for n in rows if n <= start])
+    return [(n, row[named], ", ".join(filter(None, row[described:end]))) for n, row in rows.items() if n > start]
 
 
-def _heads_names(heading: str) -> bool:
-    return bool(TAG_HEADING.fullmatch(heading.removeprefix("new "))) or heading in ("name", "names")
+def _is_heading(cell: str) -> bool:
+    return bool(TAG_HEADING.fullmatch(cell.removeprefix("new "))) or cell in ("name", "names", "description")
 
 
 def _typed(source: Path | str, lines: Iterable[Line], spelt: Callable) -> TypedLines:
@@ -292,16 +291,18 @@ def _counts(table: Table, known: pd.Index, spelt: Callable) -> HitCounts | Parti
     """Two columns of names give hit counts, and so does a square table. Other counts are partial."""
     if table.header_row and table.cells.shape[1] == 3 and is_number(table.cells.columns[-1]):
         table = table.without_header()
-    remarks = [c for c in table.cells if REMARK_HEADING.fullmatch(key(c)) and spelt(c) not in known]
-    table.reading.note_names(f"Columns of {table.path.name} that are not counts, and were ignored", remarks)
-    cells = table.cells.drop(columns=remarks)
-    naming = [column for column in cells if not any(map(is_number, cells[column])) and any(cells[column])]
-    if len(cells.columns) == 3 and (len(naming) == 2 or key(cells.columns[1]) == "other"):
-        naming = naming if len(naming) == 2 else list(cells.columns[:2])
+    cells = table.cells
+    naming = [
+        column
+        for column in cells
+        if (key(column) in ("label", "other") and column not in known)
+        or (any(cells[column]) and not any(map(is_number, cells[column])))
+    ]
+    if len(cells.columns) == 3 and len(naming) == 2:
         pairs = cells[naming].map(spelt).assign(count=table.numbers(cells.columns.drop(naming)).iloc[:, 0])
         return HitCounts(pairs, names=_new(pairs[naming].to_numpy().ravel(), known))
 
-    first = naming[0] if naming else cells.columns[0]
+    first = [*naming, *cells.columns][0]
     counts = table.numbers(cells.columns.drop(first), blank=float("nan"))
     counts = counts.set_axis(cells[first].map(spelt).tolist()).rename(columns=spelt)
     if counts.index.has_duplicates:

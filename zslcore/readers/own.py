@@ -35,8 +35,7 @@ def read_own(
     sources = find_sources(path, reading, excluded)
     ready = None if sources.features is None else read_features(sources.features, reading)
     if ready is None and not sources.images:
-        left_out = f", but for {listed(map(sources.name, sources.left_out))}, left out" if sources.left_out else ""
-        raise ValueError(f"{sources.root} holds no images and no file of features{left_out}.")
+        raise ValueError(f"{sources.root} holds no images and no file of features. {' '.join(reading.notes)}")
 
     data = _tagging(sources, ready, seed) if task == "tagging" else _recognition(sources, ready, seed, split)
     _check_declared(sources)
@@ -75,8 +74,6 @@ def _tagging(sources: Sources, ready: ReadyFeatures | None, seed: int) -> Taggin
         _check_enough(sources, len(labels))
 
     rows = shared_fields(sources, ready, labels.index)
-    if len(copies := _copies(rows)):
-        sources.reading.note_names(f"{len(copies):,} images are copies, kept on one side of the split", copies, 4)
     train = ~held_out_images(rows["ids"], rows["groups"], HELD_OUT_IMAGES, seed)
 
     found = f"{labels.shape[1]:,} labels: {listed(labels, 50)}." if labels.shape[1] else "No annotations were found."
@@ -86,16 +83,15 @@ def _tagging(sources: Sources, ready: ReadyFeatures | None, seed: int) -> Taggin
 def _annotated(sources: Sources, ready: ReadyFeatures | None) -> pd.DataFrame:
     """The labels by image. Annotations in several formats must agree; without any, there are no columns."""
     found = {}
+    if tables := [_label_table(sources, ready, path) for path in sources.annotations.get("table", [])]:
+        found["table"] = read_labels(tables, sources.reading)
+    elif ready is not None:
+        raise ValueError(f"{sources.root} has features, but no label table (CSV or xlsx).")
+
     for kind, files in sources.annotations.items():
-        if kind == "table":
-            found[kind] = read_labels([_label_table(sources, ready, path) for path in files], sources.reading)
-        elif ready is None and len(labels := READERS[kind](sources, files)):
+        if kind in READERS and ready is None and len(labels := READERS[kind](sources, files)):
             sources.reading.note(f"Read as {kind} annotations. An object that is not marked means no.")
             found[kind] = labels
-        elif ready is None and kind == "YOLO":
-            raise ValueError(f"{files[0]} names YOLO's classes, but no split has label files that match its images.")
-    if not found and ready is not None:
-        raise ValueError(f"{sources.root} has features, but no label table (CSV or xlsx).")
     if not found:
         return pd.DataFrame(index=pd.Index(sources.images), columns=pd.Index([], dtype=object), dtype=np.float32)
 
@@ -105,8 +101,8 @@ def _annotated(sources: Sources, ready: ReadyFeatures | None) -> pd.DataFrame:
 
     first, *others = found.values()
     if any(positives(other) != positives(first) for other in others):
-        names = {kind: sources.name(sources.annotations[kind][0]) if kind == "table" else kind for kind in found}
-        readings = {name: setting(name, "labels") for name in names.values()}
+        names = {kind: list(map(sources.name, sources.annotations[kind])) for kind in found}
+        readings = {kind: setting(names[kind][:1] if kind == "VOC" else names[kind], "labels") for kind in found}
         raise ambiguous(f"{sources.root} has annotations in several formats, and they differ.", readings)
     return first
 
@@ -115,7 +111,7 @@ def _label_table(sources: Sources, ready: ReadyFeatures | None, path: Path) -> L
     table, image = open_table(sources, path)
     roles = label_roles(table, image, sources.attributes is not None)
     table, images = matched_rows(sources, ready, table, image)
-    return LabelTable(table, roles, images)
+    return LabelTable(table, image, roles, images)
 
 
 def _recognition(sources: Sources, ready: ReadyFeatures | None, seed: int, split: str) -> RecognitionData:
@@ -133,10 +129,7 @@ def _recognition(sources: Sources, ready: ReadyFeatures | None, seed: int, split
     held_out = names[stable_share(names, HELD_OUT_CLASSES, seed, 2)]
     train = training_rows(y, split, seed, {"random": list(held_out)}) & (y != "")
 
-    if len(copies := _copies(rows)):
-        what = f"{len(copies):,} images are copies; none is trained on while another is held out"
-        sources.reading.note_names(what, copies, 4)
-        train &= ~np.isin(rows["groups"], rows["groups"][~train])
+    train &= ~np.isin(rows["groups"], rows["groups"][~train])  # nor is a copy of a held-out image trained on
 
     found = [f"{len(attributes):,} classes: {listed(attributes.index, 50)}." if len(attributes) else "No classes."]
     found += [f"{attributes.shape[1]:,} attributes: {listed(attributes, 20)}."] * bool(attributes.shape[1])
@@ -147,9 +140,3 @@ def _check_enough(sources: Sources, n_images: int) -> None:
     if n_images < FEWEST_IMAGES:
         how = " ".join(sources.reading.notes)
         raise ValueError(f"{sources.root} has {n_images} annotated images, which is too few to learn from. {how}")
-
-
-def _copies(rows: dict) -> pd.Index:
-    """The images that have a copy, with each beside its copies."""
-    groups = pd.Series(rows["groups"], rows["ids"])
-    return groups[groups.duplicated(keep=False)].sort_values(kind="stable").index

@@ -48,7 +48,7 @@ class Reading:
         return [
             f"read_as cannot make {name!r} {role!r}. Its choices are {listed(sorted(self._choices[name]), 20)}."
             if self._choices[name]
-            else f"read_as names {name!r}, but no such column, sheet or file was read. A folder's name ends in /."
+            else f"read_as names {name!r}, but no such column or file was read. A folder's name ends in /."
             for name, role in self._roles.items()
             if role not in but and role not in self._choices[name]
         ]
@@ -63,20 +63,26 @@ class Reading:
         if names := list(names):
             self.note(f"{what}: {listed(names, most)}.")
 
+    def note_blanks(self, sense: str, columns: list[str]) -> None:
+        """Report what a blank means in these columns, if there are any."""
+        if columns:
+            self.note(f'A blank means "{sense}" in {listed(columns, 50)}.')
+
     def note_spellings(self, spelling: Mapping[str, str]) -> None:
         """Report the spellings that are merged into another."""
         merged = [f"{name} = {best}" for name, best in sorted(spelling.items()) if name != best]
         self.note_names("Spellings read as one label", merged)
 
 
-def setting(name: object, role: str) -> str:
-    """The parameter that gives `name` this role, as a user would type it.
+def setting(names: str | list[str], role: str) -> str:
+    """The parameter that gives a name, or several, this role, as a user would type it.
 
     >>> print(setting("checked", "ignore"))
     -p read_as "checked=ignore"
     """
-    pair = f"{name}={role}"
-    return f'-p read_as "{pair}"' if len(split_names(pair)) == 1 else f"-p read_as \"'{pair}'\""
+    pairs = [f"{name}={role}" for name in ([names] if isinstance(names, str) else names)]
+    quoted = [pair if len(split_names(pair)) == 1 else f"'{pair}'" for pair in pairs]
+    return f'-p read_as "{", ".join(quoted)}"'
 
 
 def ambiguous(doubt: str, readings: Mapping[str, str]) -> ValueError:

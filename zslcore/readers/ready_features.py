@@ -1,5 +1,6 @@
 """A user's ready features, and any labels stored with them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,8 @@ import pandas as pd
 from zslcore.readers.arrays import read_arff, read_arrays, read_mulan
 from zslcore.readers.cells import key
 from zslcore.readers.feature_tables import read_feature_table
-from zslcore.readers.files import ARRAY_SUFFIXES
-from zslcore.readers.foreign import refuse_foreign
+from zslcore.readers.files import ARRAY_SUFFIXES, opening
+from zslcore.readers.formats import refusal
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading
 from zslcore.validation import check_matrix, check_unique, listed
@@ -94,7 +95,8 @@ def _arff_arrays(path: Path) -> dict[str, Any]:
     check_limit(path, path.stat().st_size, "bytes of text")
     lists = [xml for xml in sorted(path.parent.glob("*.xml")) if path.stem.startswith(xml.stem)]
     if not lists:
-        refuse_foreign([path])
+        if re.search(rb"(?im)^\s*@relation.*[:\s]-C\s+-?\d", opening(path)):
+            raise refusal(path, "MEKA")
         table = read_arff(path)
         return {"features": table.to_numpy(), "headings": table.columns}
     X, labels = read_mulan(path, lists[0])

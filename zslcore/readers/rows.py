@@ -8,7 +8,6 @@ import pandas as pd
 
 from zslcore.readers.cells import key
 from zslcore.readers.columns import image_column
-from zslcore.readers.foreign import refuse_foreign
 from zslcore.readers.matching import Matcher
 from zslcore.readers.reading import setting
 from zslcore.readers.ready_features import ReadyFeatures
@@ -20,7 +19,6 @@ from zslcore.validation import listed
 
 def open_table(sources: Sources, path: Path) -> tuple[Table, str | None]:
     """A label table and its column of images. A header that names one of the images is a row."""
-    refuse_foreign([path])
     table = read_table(path, sources.reading)
     image = image_column(table)
     if table.header_row and image and not IMAGE_HEADING.fullmatch(key(image)) and sources.matcher.matches(image, path):
@@ -42,9 +40,7 @@ def matched_rows(
 
     matcher = None if ready is None else Matcher(ready.ids or [], sources.root, sources.reading)
     found = sources.locate([(f"row {row}", name) for row, name in table.cells[image].items()], table.path, matcher)
-    if None in found:
-        table = replace(table, cells=table.cells[[name is not None for name in found]])
-    return table, [name for name in found if name is not None]
+    return replace(table, cells=table.cells[pd.notna(found)]), [name for name in found if name is not None]
 
 
 def stored_rows(sources: Sources, ready: ReadyFeatures, n_rows: int) -> list[str]:
@@ -80,6 +76,9 @@ def shared_fields(sources: Sources, ready: ReadyFeatures | None, ids: pd.Index) 
         content["feature_names"] = ready.headings
         content["groups"] = copies_of_rows(content["X"])
 
+    groups = pd.Series(content["groups"], ordered)
+    copies = groups[groups.duplicated(keep=False)].sort_values(kind="stable").index
+    sources.reading.note_names(f"{len(copies):,} images are copies, kept on one side of the split", copies, 4)
     sources.reading.note_names(f"{len(unlabelled):,} images have no annotation, and are not trained on", unlabelled, 3)
     root = sources.root
     return {"name": root.name, "ids": ordered, "folder": root, "new_labels": sources.new_labels, **content}

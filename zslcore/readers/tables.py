@@ -8,7 +8,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from statistics import median_high
 
@@ -29,7 +29,6 @@ TAG_HEADING = re.compile(
     r"((?P<plural>labels|tags|keywords|objects|classes|categories)|label|tag|keyword|object|class|category)"
     r"( ?(\d+|id|name|(?P<list>ids|names|list)))?"
 )
-REMARK_HEADING = re.compile(r"(remark|comment|note|description|caption)s?")
 
 UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # decimals, or thousands?
 DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -100,10 +99,9 @@ class Table:
             return cells.index[row], cells.columns[column]
 
         for index in np.flatnonzero(~np.isfinite(values)).tolist():
-            if texts[index]:
-                raise self.error(*place(index), f"{texts[index]!r} is not a number.")
-            if blank is None:
-                raise self.error(*place(index), "it is blank, and needs a number.")
+            if texts[index] or blank is None:
+                cause = f"{texts[index]!r} is not a number." if texts[index] else "it is blank, and needs a number."
+                raise self.error(*place(index), cause)
             values[index] = blank
 
         declared, mark = self.reading.role("decimal", DECIMAL_MARKS), self.decimal_mark(texts)
@@ -146,8 +144,8 @@ def read_table(path: Path, reading: Reading | None = None, text: str | None = No
     reading = reading or Reading()
     rows, separator = read_rows(path, reading, text)
     start = _first_row(rows)
-    header = rows[start] if start and _is_header(rows[start]) else []
-    body = {n: row for n, row in rows.items() if start and n >= start and row != header}
+    header = rows[start] if rows and _is_header(rows[start]) else []
+    body = {n: row for n, row in rows.items() if n >= start and row != header}
     if not body:
         raise ValueError(f"{path} needs a header row and at least one row below it.")
 
@@ -172,11 +170,9 @@ def read_rows(path: Path, reading: Reading, text: str | None = None) -> tuple[Ro
     else:
         raw, separator = _text_rows(path, read_text(path) if text is None else text)
     rows = {n: row for n, cells in raw.items() if any(row := [cell.strip() for cell in cells])}
-    comments = [n for n, row in rows.items() if row[0].startswith("# ") and _extent(row) == 1]
-    reading.note_names(f"Rows of {path.name} skipped as comments", comments)
-    for n in comments:
-        del rows[n]
-    return rows, separator
+    comments = {n for n, row in rows.items() if row[0].startswith("# ") and not any(row[1:])}
+    reading.note_names(f"Rows of {path.name} skipped as comments", sorted(comments))
+    return {n: row for n, row in rows.items() if n not in comments}, separator
 
 
 def names_image(cell: str) -> bool:
@@ -193,40 +189,30 @@ def _ends_with_tags(row: list[str]) -> bool:
 
 
 def _first_row(rows: Rows) -> int:
-    """The row that heads images and tags; else the first that is as wide as most; else 0. Titles lie above it."""
+    """The row that heads images and tags; else the first that is as wide as most or names an image; else 0."""
     sample = dict(islice(rows.items(), SAMPLE_ROWS))
-    width = median_high([_extent(row) for row in sample.values()] or [0])
-    filled = {n: len(row) - row.count("") for n, row in sample.items()}
-    several = min(2, max(filled.values(), default=0))
-    for n, row in sample.items():
-        if IMAGE_HEADING.fullmatch(key(row[0])) and _ends_with_tags(row):
-            return n
-    for n, row in sample.items():
-        fills_width = _extent(row) >= width and (filled[n] >= several or (width == 2 and not row[0]))
-        if fills_width or _ends_with_tags(row) or (names_image(row[0]) and " " not in row[0]):
-            return n
-    return 0
+    width = median_high([extent for extent in map(_extent, sample.values()) if extent > 1] or [1])
+    headers = [n for n, row in sample.items() if IMAGE_HEADING.fullmatch(key(row[0])) and _ends_with_tags(row)]
+    full = [n for n, row in sample.items() if _extent(row) >= width or _ends_with_tags(row) or names_image(row[0])]
+    return next(iter(headers + full), 0)
 
 
 def _is_header(row: list[str]) -> bool:
-    """A row is data if it names an image, or is numbers after its first cell. Numbers can be headings too."""
+    """A row is data if it names an image, or if it is numbers that neither follow a heading nor count up."""
     first, *others = row[: _extent(row)]
-    others = [cell for cell in others if cell]
-    if any(map(names_image, row)):
-        return False
-    if not first or IMAGE_HEADING.fullmatch(key(first)) or TAG_HEADING.fullmatch(key(first)):
-        return True
-    if not all(np.isfinite(value(cell)) for cell in others or [first]):
-        return True
-    numbers = [first, *others] if is_number(first) else others
-    return len(numbers) > 1 and all(map(str.isdecimal, numbers)) and all(int(a) < int(b) for a, b in pairwise(numbers))
+    is_headed = not first or IMAGE_HEADING.fullmatch(key(first)) or TAG_HEADING.fullmatch(key(first))
+    is_numbers = all(np.isfinite(value(cell)) for cell in filter(None, others or [first]))
+
+    numbers = list(filter(is_number, row))
+    counts_up = len(numbers) > 1 and all(map(str.isdecimal, numbers)) and numbers == sorted(set(numbers), key=int)
+    return not any(map(names_image, row)) and bool(is_headed or not is_numbers or counts_up)
 
 
 def _named(path: Path, header: list[str], body: Rows, start: int) -> pd.DataFrame:
     """The body under its headings, less the columns that have neither a heading nor a value."""
     width = max(map(len, [header, *body.values()]))
-    names, *padded = (row if len(row) == width else row + [""] * (width - len(row)) for row in [header, *body.values()])
-    cells = pd.DataFrame(np.array(padded, object).reshape(-1, width), list(body), dtype=object)
+    names, *padded = (row + [""] * (width - len(row)) for row in [header, *body.values()])
+    cells = pd.DataFrame(np.array(padded, object), list(body), dtype=object)
     filled = cells.to_numpy() != ""
 
     used = [j for j, has_value in enumerate(filled.any(axis=0)) if has_value or names[j]]
@@ -272,30 +258,20 @@ def _text_rows(path: Path, text: str) -> tuple[Rows, str]:
 
 
 def _sheet_rows(path: Path, reading: Reading) -> Rows:
-    """The first visible sheet that holds a table."""
-    sheets = {}
+    """The first visible sheet that holds a table. A single row or column counts only if no sheet has more."""
     try:
         with zipfile.ZipFile(path) as archive:
             check_limit(path, sum(member.file_size for member in archive.infolist()) // 4, "bytes of text")
         with CalamineWorkbook.from_path(path) as book:
-            for about in book.sheets_metadata:
-                if about.visible == SheetVisibleEnum.Visible and reading.role(about.name, ["ignore"]) is None:
-                    sheets[about.name] = book.get_sheet_by_name(about.name, load_merged_cells=False)
-            every_name = book.sheet_names
+            names = book.sheet_names
+            visible = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible or names)
+            sheet = max(sheets, key=lambda sheet: min(sheet.height, sheet.width, 2))
     except (zipfile.BadZipFile, CalamineError) as error:
         raise ValueError(f"{path} cannot be read as an xlsx workbook: {error}") from None
 
-    tables = [sheet for sheet in sheets.values() if min(sheet.height, sheet.width) > 1]
-    if not (tables := tables or [sheet for sheet in sheets.values() if sheet.height]):
-        return {}
-    sheet, *others = tables
-    for other in others:
-        if other.to_python(nrows=1) == sheet.to_python(nrows=1):
-            readings = {sheet.name: setting(other.name, "ignore"), other.name: setting(sheet.name, "ignore")}
-            raise ambiguous(f"{path} has two sheets that begin alike, and either could be the table.", readings)
-    unread = [name for name in every_name if name != sheet.name]
-    reading.note_names(f"The table in {path.name} is the sheet {sheet.name!r}. Not read", unread)
-
+    names.remove(sheet.name)
+    reading.note_names(f"The table in {path.name} is the sheet {sheet.name!r}. Not read", names)
     check_limit(path, (sheet.total_height + 1) * (sheet.total_width + 1), "cells")
     rows: list = sheet.to_python(skip_empty_area=False, preserve_errors=True)  # else #N/A reads as blank
     return {n: list(map(_cell_text, row)) for n, row in enumerate(rows, 1)}

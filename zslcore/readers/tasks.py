@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from zslcore.readers.columns import is_tagging_table
+from zslcore.readers.columns import class_column, free_columns, has_plural_heading, is_yes_no
 from zslcore.readers.files import ARRAY_SUFFIXES
 from zslcore.readers.reading import Reading
 from zslcore.readers.ready_features import read_features
@@ -37,9 +37,18 @@ def _offers(sources: Sources) -> set[str]:
     if "labels" in stored:
         has_labels = not has_attributes or (stored["labels"].ndim == 2 and min(stored["labels"].shape) > 1)
     elif has_attributes and list(sources.annotations) == ["table"]:
-        has_labels = is_tagging_table(*open_table(sources, sources.annotations["table"][0]))
+        has_labels = _has_tags(sources, sources.annotations["table"][0])
     else:
         has_labels = bool(sources.annotations)
 
     offers = {"tagging": has_labels, "recognition": has_attributes, "images": sources.features is None}
     return {name for name, offered in offers.items() if offered}
+
+
+def _has_tags(sources: Sources, path: Path) -> bool:
+    """Whether a table has a column of lists, several yes/no columns, or several classes for an image."""
+    table, image = open_table(sources, path)
+    others, column = free_columns(table, image), class_column(table, image)
+    pairs = table.cells[list(filter(None, [image, column]))].drop_duplicates()
+    repeats = image is not None and pairs[image].duplicated().any()
+    return repeats or any(map(has_plural_heading, others)) or sum(is_yes_no(table, other) for other in others) > 1
