@@ -179,6 +179,8 @@ TABLE = TREES["labels.csv"]
         {"meta/trees.csv": TABLE, "meta/budget.csv": "item,cost\nfilm,3\n"},
         {"labels.csv": "p0,oak\np1,oak;elm\np2,elm\np3,oak\n"},
         {"labels.csv": TABLE + "Total,3,2\n"},
+        {"labels.csv": "From p0.jpg to p3.jpg\n" + TABLE, "labels.old.csv": "image,a,b\np0.jpg,1,1\n"},
+        {"trees.csv": TABLE, "readme.txt": "Trees\n\toak\n\telm\n"},
     ],
 )
 def test_which_file_is_the_label_table(folder, files):
@@ -296,8 +298,8 @@ def test_classes_with_different_ids_stay_different(folder, files, names):
     assert marks(folder(files)) == dict(zip(names, ["1101", "0110"], strict=True))
 
 
-def test_a_table_that_names_no_image_is_no_rival(folder):
-    path = folder(yolo(), {"results.csv": "epoch,loss\n1,0.5\n2,0.4\n"})
+def test_stray_tables_are_no_rivals(folder):
+    path = folder(yolo(), {"results.csv": "epoch,loss\n1,0.5\n2,0.4\n", "sizes/a.csv": "image,width\np0.jpg,64\n"})
     assert marks(path) == OAK_ELM and "not read: 'results.csv'" in notes(path)
 
 
@@ -368,6 +370,7 @@ def zoo(table):
         ("class,name,label\n17,bat,4\n12,owl,9", {"label": [4, 9]}),
         ("Nr.,kind,index\n4,bat,7\n9,owl,3", {"index": [7, 3]}),
         (",class,legs,notes\n0,bat,2,loud\n1,owl,2,", {"legs": [2, 2]}),
+        ("animal_name,hair,class_type\nbat,1,1\nowl,0,2", {"hair": [1, 0], "class_type": [1, 2]}),
         ("class,7,3\nbat,1,0\nowl,0,1", {"7": [1, 0], "3": [0, 1]}),
         ("class,fur,beak,eggs\nbat,T,,-\nowl,F,x,✓", {"fur": [1, 0], "beak": [0, 1], "eggs": [0, 1]}),
         ("name,class\nbat,mammal\nowl,bird", {"class: bird": [0, 1], "class: mammal": [1, 0]}),

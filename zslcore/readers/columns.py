@@ -65,6 +65,11 @@ def is_yes_no(table: Table, column: str) -> bool:
     return answers >= max(others, 1) and (not others or (YES in meanings and not table.cells[column].is_unique))
 
 
+def has_several_rows(table: Table, image: str | None, column: str | None) -> bool:
+    """Whether some image has rows that differ in this column."""
+    return bool(image and column and table.cells[[image, column]].drop_duplicates()[image].duplicated().any())
+
+
 def has_plural_heading(column: str) -> bool:
     """Whether a heading such as "tags" or "label_names" promises lists."""
     heading = TAG_HEADING.fullmatch(key(column))
@@ -109,15 +114,15 @@ def _is_numbers(cells: pd.Series) -> bool:
 
 def _is_tags(table: Table, column: str, is_alone: bool) -> bool:
     """By its heading, unless it is one yes/no column among others, as "object" can be. Else, if nothing else could."""
-    if _heads_tags(column):
+    if _heads_tags(column) or not table.header_row:
         return is_alone or OTHER in table.meanings(column) or key(column).endswith("id")
-    return (is_alone or not table.header_row) and not is_yes_no(table, column)
+    return is_alone and not is_yes_no(table, column)
 
 
 def _tag_role(table: Table, column: str, image: str | None) -> str:
     """Is a cell one label or a list? Where the cells say otherwise than the heading and the rows, it is a doubt."""
     texts = [text for text in table.cells[column].unique() if text]
-    repeats = image is not None and table.cells[[image, column]].drop_duplicates()[image].duplicated().any()
+    repeats = has_several_rows(table, image, column)
     is_singular = not has_plural_heading(column) and (_heads_tags(column) or repeats)
     lists = [text for text in texts if split_names(text) != [text]]
 

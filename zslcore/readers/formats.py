@@ -7,8 +7,10 @@ from zslcore.readers.files import opening
 
 # The first row that fits gives the format. An empty JSON or XML file is a failed export, which its reader reports.
 FORMATS = [
-    ("Label Studio", r".*\.(json|csv|tsv)", rb'lead_time|"(from_name|annotation_id|completed_by)"'),
+    ("Label Studio", r".*\.json", rb'(?s)^[^{]*\[.*"(from_name|annotation_id|completed_by)"'),
+    ("Label Studio", r".*\.[ct]sv", rb"annotat.*lead_time"),
     ("CVAT", r".*\.xml", rb"<annotations[\s>]"),
+    (None, r".*\.xml", rb"<labels[\s>]"),  # Mulan's list, which is part of an ARFF file
     ("spreadsheet", r".*\.(xls|xlsm|xlsb|ods|numbers)", rb""),
     ("package", r".*\.(pkl|pickle|pt|zip|tar|gz)", rb""),
     ("array", r".*\.(npy|npz|mat|arff)", rb""),
@@ -18,9 +20,9 @@ FORMATS = [
     ("YOLO", r".*\.ya?ml", rb"\bnames\W? *:"),
     ("YOLO", r".*(classes\.txt|\.names)", rb""),
     ("table", r".*\.(csv|tsv|xlsx)", rb""),
-    ("table", r"(labels|attributes|features)\.txt", rb"[\t,;]"),
+    ("table", r"(labels|attributes|features)\.txt", rb"[\t,;].*\n.*[\t,;]|^.{1000}"),
     ("boxes", r".*\.txt", rb"^\W*\d[\d.e+-]*([ \t]+[\d.e+-]+){4}"),
-    ("table", r".*\.txt", rb"\S\t.*\n.*\S\t"),
+    ("table", r".*\.txt", rb"(?m)^\S.*\t.*\n\S.*\t"),
     ("text", r".*\.(txt|json|xml)", rb""),
 ]
 REFUSALS = {

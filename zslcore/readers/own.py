@@ -15,8 +15,8 @@ from zslcore.readers.columns import declared_roles, label_roles
 from zslcore.readers.label_tables import LabelTable, read_labels
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading, ambiguous, setting
-from zslcore.readers.ready_features import ReadyFeatures, read_features, stored_labels
-from zslcore.readers.rows import matched_rows, open_table, shared_fields, stored_rows
+from zslcore.readers.ready_features import stored_labels
+from zslcore.readers.rows import matched_rows, open_table, shared_fields
 from zslcore.readers.sources import Sources, find_sources
 from zslcore.readers.splits import held_out_images, stable_share
 from zslcore.readers.tables import DECIMAL_MARKS, read_table
@@ -33,11 +33,10 @@ def read_own(
     """Read a folder, or a file in it, for "tagging" or "recognition". The arguments are those of `catalogue.read`."""
     reading, excluded = Reading(read_as), tuple(map(Path, leave_out))
     sources = find_sources(path, reading, excluded)
-    ready = None if sources.features is None else read_features(sources.features, reading)
-    if ready is None and not sources.images:
+    if not sources.features and not sources.images:
         raise ValueError(f"{sources.root} holds no images and no file of features. {' '.join(reading.notes)}")
 
-    data = _tagging(sources, ready, seed) if task == "tagging" else _recognition(sources, ready, seed, split)
+    data = _tagging(sources, seed) if task == "tagging" else _recognition(sources, seed, split)
     _check_declared(sources)
     reading.note_names("Files that were not read", map(sources.name, sources.unread), 5)
     return replace(data, notes=data.notes + reading.notes, read_as=read_as, leave_out=excluded)
@@ -56,13 +55,8 @@ def _check_declared(sources: Sources) -> None:
         raise ValueError("\n".join(unused))
 
 
-def _tagging(sources: Sources, ready: ReadyFeatures | None, seed: int) -> TaggingData:
-    if ready is not None and "labels" in ready.arrays:
-        labels = stored_labels(ready)
-        labels.index = stored_rows(sources, ready, len(labels))
-    else:
-        labels = _annotated(sources, ready)
-
+def _tagging(sources: Sources, seed: int) -> TaggingData:
+    labels = _labels(sources)
     if labels.shape[1]:
         used = (labels == 1).any()
         sources.reading.note_names("Left out, since no image has them", labels.columns[~used], 100)
@@ -73,25 +67,25 @@ def _tagging(sources: Sources, ready: ReadyFeatures | None, seed: int) -> Taggin
         check_limit(sources.root, labels.shape[1], "labels or classes")
         _check_enough(sources, len(labels))
 
-    rows = shared_fields(sources, ready, labels.index)
+    rows = shared_fields(sources, labels.index)
     train = ~held_out_images(rows["ids"], rows["groups"], HELD_OUT_IMAGES, seed)
 
     found = f"{labels.shape[1]:,} labels: {listed(labels, 50)}." if labels.shape[1] else "No annotations were found."
     return TaggingData(**rows, labels=labels.loc[rows["ids"]].reset_index(drop=True), train=train, notes=[found])
 
 
-def _annotated(sources: Sources, ready: ReadyFeatures | None) -> pd.DataFrame:
+def _labels(sources: Sources) -> pd.DataFrame:
     """The labels by image. Annotations in several formats must agree; without any, there are no columns."""
-    found = {}
-    if tables := [_label_table(sources, ready, path) for path in sources.annotations.get("table", [])]:
-        found["table"] = read_labels(tables, sources.reading)
-    elif ready is not None:
+    if sources.ready and "labels" in sources.stored:
+        return stored_labels(sources.ready)
+    if sources.ready and "table" not in sources.annotations:
         raise ValueError(f"{sources.root} has features, but no label table (CSV or xlsx).")
 
-    for kind, files in sources.annotations.items():
-        if kind in READERS and ready is None and len(labels := READERS[kind](sources, files)):
-            sources.reading.note(f"Read as {kind} annotations. An object that is not marked means no.")
-            found[kind] = labels
+    readers = {"table": _read_tables} | READERS
+    kinds = ["table"] if sources.ready else sources.annotations
+    found = {kind: labels for kind in kinds if len(labels := readers[kind](sources, sources.annotations[kind]))}
+    for kind in sorted(found.keys() & READERS):
+        sources.reading.note(f"Read as {kind} annotations. An object that is not marked means no.")
     if not found:
         return pd.DataFrame(index=pd.Index(sources.images), columns=pd.Index([], dtype=object), dtype=np.float32)
 
@@ -107,18 +101,21 @@ def _annotated(sources: Sources, ready: ReadyFeatures | None) -> pd.DataFrame:
     return first
 
 
-def _label_table(sources: Sources, ready: ReadyFeatures | None, path: Path) -> LabelTable:
-    table, image = open_table(sources, path)
-    roles = label_roles(table, image, sources.attributes is not None)
-    table, images = matched_rows(sources, ready, table, image)
-    return LabelTable(table, image, roles, images)
+def _read_tables(sources: Sources, files: list[Path]) -> pd.DataFrame:
+    parts = []
+    for path in files:
+        table, image = open_table(sources, path)
+        roles = label_roles(table, image, sources.attributes is not None)
+        table, images = matched_rows(sources, table, image)
+        parts.append(LabelTable(table, image, roles, images))
+    return read_labels(parts, sources.reading)
 
 
-def _recognition(sources: Sources, ready: ReadyFeatures | None, seed: int, split: str) -> RecognitionData:
-    classes, attributes = read_classes(sources, ready)
+def _recognition(sources: Sources, seed: int, split: str) -> RecognitionData:
+    classes, attributes = read_classes(sources)
     if len(attributes):
         _check_enough(sources, len(classes))
-    rows = shared_fields(sources, ready, classes.index)
+    rows = shared_fields(sources, classes.index)
     y = classes[rows["ids"]].to_numpy(object)
 
     names = np.unique(y)
@@ -128,7 +125,6 @@ def _recognition(sources: Sources, ready: ReadyFeatures | None, seed: int, split
         names = names[~attributes.loc[names].duplicated().to_numpy()]  # held-out twins could not be told apart
     held_out = names[stable_share(names, HELD_OUT_CLASSES, seed, 2)]
     train = training_rows(y, split, seed, {"random": list(held_out)}) & (y != "")
-
     train &= ~np.isin(rows["groups"], rows["groups"][~train])  # nor is a copy of a held-out image trained on
 
     found = [f"{len(attributes):,} classes: {listed(attributes.index, 50)}." if len(attributes) else "No classes."]

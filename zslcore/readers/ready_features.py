@@ -39,12 +39,19 @@ class ReadyFeatures:
     @cached_property
     def ids(self) -> list[str] | None:
         """The rows' names, if the file has them."""
-        return [str(name).strip() for name in np.ravel(self.arrays["ids"])] if "ids" in self.arrays else None
+        return _texts(self.arrays["ids"]) if "ids" in self.arrays else None
 
     @property
     def headings(self) -> list[str]:
         """The features' names, if the file has them."""
         return list(self.arrays.get("headings", []))
+
+    def row_names(self, n_rows: int) -> list[str]:
+        """The `ids`, or else numbers, for `n_rows` rows of labels that are in the features' order."""
+        ids = self.ids or [f"row {i + 1}" for i in range(n_rows)]
+        if not len(ids) == len(set(ids)) == n_rows:
+            raise ValueError(f"{self.path} has {len(set(ids))} different row names, but there are labels for {n_rows}.")
+        return ids
 
     def matrix(self, name: str, n_rows: int | None = None, n_columns: int | None = None) -> Any:
         """The named matrix, transposed when only that gives it the expected size."""
@@ -109,11 +116,25 @@ def stored_labels(ready: ReadyFeatures) -> pd.DataFrame:
     ready.arrays["labels"] = labels = labels.toarray() if hasattr(labels, "toarray") else np.asarray(labels)
     if labels.ndim != 2 or labels.dtype.kind not in "biuf" or not np.isin(labels[labels == labels], (-1, 0, 1)).all():
         raise ValueError(f"{ready.path}: tagging needs a matrix of 0 and 1. For one class an image, add attributes.")
+
     if "names" in ready.arrays:
         names = _names(ready)
-        return pd.DataFrame(ready.matrix("labels", n_columns=len(names)), columns=names, dtype=np.float32).clip(0)
-    labels = labels if len(labels) >= labels.shape[1] or len(labels) == ready.arrays["features"].shape[0] else labels.T
-    return pd.DataFrame(labels, columns=[f"label {j + 1}" for j in range(labels.shape[1])], dtype=np.float32).clip(0)
+        labels = ready.matrix("labels", n_columns=len(names))
+    else:
+        is_upright = len(labels) >= labels.shape[1] or len(labels) == ready.arrays["features"].shape[0]
+        labels = labels if is_upright else labels.T
+        names = [f"label {j + 1}" for j in range(labels.shape[1])]
+    ready.reading.note(f"The labels are those in {ready.path.name}.")
+    return pd.DataFrame(labels, ready.row_names(len(labels)), names, dtype=np.float32).clip(0)
+
+
+def stored_classes(ready: ReadyFeatures) -> pd.Series:
+    """The class of each row, as stored with the features."""
+    classes = ready.arrays["labels"]
+    if np.size(classes) not in classes.shape:
+        raise ValueError(f"{ready.path} has a matrix of labels, but recognition needs one class an image.")
+    ready.reading.note(f"The classes are those in {ready.path.name}.")
+    return pd.Series(_texts(classes), ready.row_names(np.size(classes)), dtype=object)
 
 
 def stored_attributes(ready: ReadyFeatures) -> pd.DataFrame:
@@ -125,6 +146,10 @@ def stored_attributes(ready: ReadyFeatures) -> pd.DataFrame:
 
 
 def _names(ready: ReadyFeatures) -> list[str]:
-    names = [str(name).strip() for name in np.ravel(ready.arrays["names"])]
+    names = _texts(ready.arrays["names"])
     check_unique(pd.Index(names), str(ready.path))
     return names
+
+
+def _texts(array: Any) -> list[str]:
+    return [str(name).strip() for name in np.ravel(array)]

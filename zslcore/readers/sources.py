@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from zslcore.readers.cells import key
 from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, is_run, opening, visible_files, with_suffix
 from zslcore.readers.formats import REFUSALS, format_of, refusal
 from zslcore.readers.matching import Matcher, check_matches
 from zslcore.readers.reading import Reading, ambiguous, setting
+from zslcore.readers.ready_features import ReadyFeatures, read_features
 
 # The role of a file at the top: the first whose name and formats fit it.
 ROLE_BY_NAME = {
@@ -19,7 +21,7 @@ ROLE_BY_NAME = {
     "ignore": (r"(answers|predictions).*|captions\..*", ["table", "text", "COCO"]),
     "attributes": (r".*attribut.*", ["table"]),
     "features": (r"feature.*", ["table", "array"]),
-    "labels": (r"labels\..*", ["table"]),
+    "labels": (r"labels\.\w+", ["table"]),
 }
 ANNOTATIONS = ("table", "COCO", "VOC", "YOLO")
 MASKS = re.compile(r"(^|/)(segmentation(class|object)\w*|masks)/", re.IGNORECASE)
@@ -70,9 +72,25 @@ class Sources:
         return [name for name in names if name not in masks]
 
     @cached_property
+    def ready(self) -> ReadyFeatures | None:
+        """The ready features, which take the place of the images."""
+        return read_features(self.features, self.reading) if self.features else None
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """The arrays in the file of features. A table has no labels among them, so it is not read for this."""
+        is_array = self.features is not None and self.features.suffix.lower() in ARRAY_SUFFIXES
+        return self.ready.arrays if is_array and self.ready else {}
+
+    @property
+    def row_names(self) -> list[str]:
+        """What annotations may name: the rows of the features, or else the images."""
+        return (self.ready.ids or []) if self.ready else self.images
+
+    @cached_property
     def matcher(self) -> Matcher:
-        """Finds the images by name."""
-        return Matcher(self.images, self.root, self.reading)
+        """Finds the `row_names`."""
+        return Matcher(self.row_names, self.root, self.reading)
 
     @cached_property
     def left_out_matcher(self) -> Matcher:
@@ -80,9 +98,9 @@ class Sources:
         files = [file for path in self.left_out for file in [path, *visible_files(path)]]
         return Matcher([self.name(image) for image in with_suffix(files, *IMAGE_SUFFIXES)], self.root, self.reading)
 
-    def locate(self, places: list[tuple[str, str]], source: Path, matcher: Matcher | None = None) -> list[str | None]:
+    def locate(self, places: list[tuple[str, str]], source: Path) -> list[str | None]:
         """The image that each (place, name) in `source` means, or None if it is left out. Other failures are errors."""
-        found = (matcher or self.matcher).match_all((name for _, name in places), source)
+        found = self.matcher.match_all((name for _, name in places), source)
         left_out = {name for name in found if not found[name] and self.left_out_matcher.matches(name, source)}
         self.reading.note_names(f"Named in {source.name}, but left out with their folder", sorted(left_out), 5)
 
@@ -123,7 +141,8 @@ def find_sources(path: Path, reading: Reading, leave_out: Iterable[Path] = ()) -
     sources.attributes = _single(sources, "attributes", by_role["attributes"])
     sources.new_labels = _single(sources, "new labels", by_role["new labels"])
     sources.features = _single(sources, "features", by_role["features"])
-    sources.annotations = _annotations(sources, by_role, formats)
+    if "labels" not in sources.stored:
+        sources.annotations = _annotations(sources, by_role, formats)
 
     used = {sources.attributes, sources.new_labels, sources.features}
     used.update(by_role["ignore"], *sources.annotations.values())
@@ -209,11 +228,8 @@ def _annotations(sources: Sources, by_role: dict[str, list[Path]], formats: dict
     }
 
     top = [file for file in by_role["table"] if file.parent == sources.root]
-    below = [
-        file for file in by_role["table"] if file not in top and _role_by_name(file, "table") in ("table", "labels")
-    ]
-    tables = list(filter(_names_images, top)) if any(marked.values()) else top
-    tables = tables or list(filter(_names_images, below))
+    below = [file for file in by_role["table"] if _role_by_name(file, "table") in ("table", "labels")]
+    tables = list(filter(_names_images, top)) if any(marked.values()) else top or list(filter(_names_images, below))
     if len({file.name for file in tables}) > 1:
         raise _rivals(sources, "labels", tables)
     return {kind: files for kind, files in {"table": tables, **marked}.items() if files}

@@ -180,6 +180,10 @@ def names_image(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
 
 
+def _is_file_name(cell: str) -> bool:
+    return names_image(cell) and " " not in cell  # a title may end with one
+
+
 def _extent(row: list[str]) -> int:
     return next((j for j in range(len(row), 0, -1) if row[j - 1]), 0)
 
@@ -193,7 +197,7 @@ def _first_row(rows: Rows) -> int:
     sample = dict(islice(rows.items(), SAMPLE_ROWS))
     width = median_high([extent for extent in map(_extent, sample.values()) if extent > 1] or [1])
     headers = [n for n, row in sample.items() if IMAGE_HEADING.fullmatch(key(row[0])) and _ends_with_tags(row)]
-    full = [n for n, row in sample.items() if _extent(row) >= width or _ends_with_tags(row) or names_image(row[0])]
+    full = [n for n, row in sample.items() if _extent(row) >= width or _ends_with_tags(row) or _is_file_name(row[0])]
     return next(iter(headers + full), 0)
 
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from zslcore.readers.columns import class_column, free_columns, has_plural_heading, is_yes_no
-from zslcore.readers.files import ARRAY_SUFFIXES
+from zslcore.readers.columns import class_column, free_columns, has_plural_heading, has_several_rows, is_yes_no
 from zslcore.readers.reading import Reading
-from zslcore.readers.ready_features import read_features
 from zslcore.readers.rows import open_table
 from zslcore.readers.sources import Sources, find_sources
 
@@ -29,26 +27,24 @@ def own_tasks(
 
 
 def _offers(sources: Sources) -> set[str]:
-    is_arrays = sources.features is not None and sources.features.suffix.lower() in ARRAY_SUFFIXES
-    stored = read_features(sources.features).arrays if sources.features and is_arrays else {}
-    has_attributes = sources.attributes is not None or "attributes" in stored
-
-    # Beside attributes, labels must be more than each image's class.
-    if "labels" in stored:
-        has_labels = not has_attributes or (stored["labels"].ndim == 2 and min(stored["labels"].shape) > 1)
-    elif has_attributes and list(sources.annotations) == ["table"]:
-        has_labels = _has_tags(sources, sources.annotations["table"][0])
-    else:
-        has_labels = bool(sources.annotations)
-
-    offers = {"tagging": has_labels, "recognition": has_attributes, "images": sources.features is None}
+    has_attributes = sources.attributes is not None or "attributes" in sources.stored
+    has_labels = bool(sources.annotations) or "labels" in sources.stored
+    offers = {
+        "tagging": has_labels and (not has_attributes or _is_more_than_classes(sources)),
+        "recognition": has_attributes,
+        "images": sources.features is None,
+    }
     return {name for name, offered in offers.items() if offered}
 
 
-def _has_tags(sources: Sources, path: Path) -> bool:
-    """Whether a table has a column of lists, several yes/no columns, or several classes for an image."""
-    table, image = open_table(sources, path)
-    others, column = free_columns(table, image), class_column(table, image)
-    pairs = table.cells[list(filter(None, [image, column]))].drop_duplicates()
-    repeats = image is not None and pairs[image].duplicated().any()
-    return repeats or any(map(has_plural_heading, others)) or sum(is_yes_no(table, other) for other in others) > 1
+def _is_more_than_classes(sources: Sources) -> bool:
+    """Whether the labels are a matrix, boxes, lists, several yes/no columns, or several rows for an image."""
+    if "labels" in sources.stored:
+        return sum(size > 1 for size in sources.stored["labels"].shape) > 1
+    if list(sources.annotations) != ["table"]:
+        return True
+
+    table, image = open_table(sources, sources.annotations["table"][0])
+    others = free_columns(table, image)
+    has_lists, n_yes_no = any(map(has_plural_heading, others)), sum(is_yes_no(table, column) for column in others)
+    return has_lists or n_yes_no > 1 or has_several_rows(table, image, class_column(table, image))
