@@ -530,3 +530,16 @@ def test_named_features_to_predict_go_by_name_and_others_by_order(folder):
         np.testing.assert_array_equal(ready.features(like=data.feature_names), data.X)
     with pytest.raises(ValueError, match="lacks the columns 'red', 'f10'"):
         read_features(folder({"predict/a.csv": FEATURES.to_csv()}) / "predict/a.csv").features(like=data.feature_names)
+
+
+def test_a_row_with_a_full_path_to_an_image_to_predict_is_left_out(folder):
+    rows = (TABLE + "predict/z.jpg,1,1\n").replace("\np", "\n/home/me/p")
+    path = folder(images(n=4), {"predict/z.jpg": None, "labels.csv": rows})
+    assert marks(path) == OAK_ELM and "left out with their folder" in notes(path)
+
+
+def test_named_features_have_no_rival_in_another_array(folder):
+    path = folder({"labels.csv": TABLE})
+    np.save(path / "features_v2.npy", np.eye(4))
+    np.save(path / "weights.npy", np.ones(4))
+    assert read(path, "tagging").X.tolist() == np.eye(4).tolist() and "not read: 'weights.npy'" in notes(path)

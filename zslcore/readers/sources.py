@@ -23,6 +23,7 @@ ROLE_BY_NAME = {
     "features": (r"feature.*", ["table", "array"]),
     "labels": (r"labels\.\w+", ["table"]),
 }
+GIVEN_ROLES = {"attributes": "attributes", "features": "features", "array": "features"}  # else it is the labels
 ANNOTATIONS = ("table", "COCO", "VOC", "YOLO")
 MASKS = re.compile(r"(^|/)(segmentation(class|object)\w*|masks)/", re.IGNORECASE)
 
@@ -101,7 +102,9 @@ class Sources:
     def locate(self, places: list[tuple[str, str]], source: Path) -> list[str | None]:
         """The image that each (place, name) in `source` means, or None if it is left out. Other failures are errors."""
         found = self.matcher.match_all((name for _, name in places), source)
-        left_out = {name for name in found if not found[name] and self.left_out_matcher.matches(name, source)}
+        missing = [name for name in found if not found[name]]
+        elsewhere = self.left_out_matcher.match_all(missing, source) if missing else {}
+        left_out = {name for name, images in elsewhere.items() if images}
         self.reading.note_names(f"Named in {source.name}, but left out with their folder", sorted(left_out), 5)
 
         check_matches(source, [(place, name, found[name]) for place, name in places if name not in left_out])
@@ -178,16 +181,16 @@ def _by_role(sources: Sources, formats: dict[Path, str], given: Path) -> dict[st
         is_sidecar = file.suffix == ".txt" and file.stem in stems
         if (file.parent == sources.root or file == given) and not is_sidecar:
             role = _role_by_name(file, kind)
-        if role == "array" and (file == given or (file.parent == sources.root and not stems)):
-            role = "features"
 
         if said := sources.reading.role(sources.name(file), ROLE_BY_NAME):
             declared[said].append(file)
         elif file == given:
-            declared[role if role in ("attributes", "features") else "labels"].append(file)
+            declared[GIVEN_ROLES.get(role, "labels")].append(file)
         else:
             by_role[role].append(file)
 
+    if not stems and not by_role["features"]:
+        by_role["features"] = [file for file in by_role["array"] if file.parent == sources.root]
     if len(by_role["labels"]) > 1 and "labels" not in declared:
         raise _rivals(sources, "labels", by_role["labels"])
     declared["ignore"] += by_role["ignore"]
