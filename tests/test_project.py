@@ -9,6 +9,7 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import nbformat
 import pandas as pd
 import yaml
 from hatchling.build import build_wheel
@@ -22,16 +23,20 @@ ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
 # A module may import only from its own layer and those before it.
 LAYERS = [
-    "storage validation parallel numerics metrics", "svm features tagging recognition", "datasets readers",
+    "storage validation parallel numerics metrics", "svm svm_solver features tagging recognition", "datasets readers",
     "experiments", "own_data course plots cli",
 ]  # fmt: skip
 
 
-def test_the_readme_example_runs():
+def run_examples(page):
     namespace = {}
-    for code in re.findall(r"```python\n(.*?)```", README, re.DOTALL):
+    for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         exec(code, namespace)
-    assert namespace["chances"].shape == (294, 1)
+    return namespace
+
+
+def test_the_readme_example_runs():
+    assert run_examples(ROOT / "README.md")["chances"].shape == (294, 1)
 
 
 def test_the_readme_headline_is_the_recorded_one():
@@ -51,7 +56,7 @@ def test_the_readme_headline_is_the_recorded_one():
 
 
 def test_every_results_file_has_a_study():
-    assert {path.stem for path in ROOT.glob("data/results/*.csv")} == {*STUDIES, "papers"}
+    assert {path.stem for path in ROOT.glob("data/results/*.csv")} == {*STUDIES, "papers", "peers"}
 
 
 def test_the_environment_and_the_pins_follow_pyproject():
@@ -66,15 +71,32 @@ def test_the_environment_and_the_pins_follow_pyproject():
     assert all(conda[need.name] in need.specifier and pins[need.name] in need.specifier for need in wanted)
 
 
+def imports_in(source):
+    found = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom))
+    return [node for node in found if node.module.startswith("zslcore.")]
+
+
 def test_imports_run_one_way():
+    methods, data = 1, 2
     rank = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
     for path in ROOT.glob("zslcore/**/[!_]*.py"):
         own = path.relative_to(ROOT / "zslcore").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("zslcore."):
-                used = node.module.split(".")[1]
-                assert rank[used] <= rank[own], f"{path} imports {node.module}"
-                assert own not in ("tagging", "recognition") or used not in ("datasets", "features", "storage")
+        for node in imports_in(path.read_text("utf-8")):
+            used = node.module.split(".")[1]
+            assert rank[used] <= rank[own], f"{path} imports {node.module}"
+            assert (rank[own], rank[used]) != (data, methods), f"{path} imports {node.module}"
+            assert own not in ("tagging", "recognition") or used not in ("features", "storage")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_chapter_imports_from_zslcore_and_at_most_one_inner_module(path):
+    code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+    assert len({node.module for node in imports_in(code)}) <= 1
+
+
+def test_the_examples_of_the_protocols_run(capsys):
+    run_examples(ROOT / "docs/protocols.md")
+    assert "ESZSL + SP-ZSR †" in capsys.readouterr().out
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
@@ -92,6 +114,4 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
 
 def test_the_sweep_ends_in_one_table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/running.md").read_text("utf-8"), re.DOTALL)[1]
-    exec(code, namespace := {})
-    assert namespace["summary"].shape == (8, 2)
+    assert run_examples(ROOT / "docs/running.md")["summary"].shape == (8, 2)

@@ -55,4 +55,8 @@ def _load(model: str, size: int) -> Network:
     sized = {"img_size": size} if config.get("fixed_input_size") else {}
 
     network = timm.create_model(model, pretrained=True, num_classes=0, **sized)
-    return Network(network.eval().to(*hardware()), size, config["mean"], config["std"])
+    device, dtype = hardware()
+    for module in network.modules():
+        if hasattr(module, "fused_attn") and dtype.itemsize == 2:
+            module.fused_attn = False  # in bfloat16 on a processor, two plain matrix products are faster
+    return Network(network.eval().to(device, dtype), size, config["mean"], config["std"])

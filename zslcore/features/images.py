@@ -164,7 +164,7 @@ def listing_broken(images: Sequence[ImageLike]) -> Iterator[None]:
 
 def map_images(function: Callable, images: Sequence[ImageLike], n_jobs: int, verbose: bool) -> list:
     """Apply `function` to short lists of images in parallel, and join its results: one per image."""
-    size = min(16, len(images) // 16 + 1)  # several to a job, to spread joblib's cost
+    size = min(8, len(images) // 16 + 1)  # enough to spread joblib's cost, and few enough for a network's memory
     starts = range(0, len(images), size)
     batches = ([file_bytes(image) for image in images[start : start + size]] for start in starts)
     results: list = []
