@@ -11,6 +11,7 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
+import pytest
 import yaml
 from hatchling.build import build_wheel
 from packaging.requirements import Requirement

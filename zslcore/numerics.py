@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from zslcore.parallel import one_blas_thread, thread_map
 
@@ -66,7 +66,10 @@ def group_sums(X: np.ndarray, groups: np.ndarray, n_groups: int, weights: np.nda
 
 
 def nearest_others(points: np.ndarray, k: int) -> np.ndarray:
-    """The rows of each point's k nearest other points, (n, k). In single precision, so give it centred points."""
+    """The rows of each point's k nearest other points, (n, k). In single precision, so give it centred points.
+
+    That makes it faster than scikit-learn's search, which multiplies in double precision.
+    """
     points = points.astype(np.float32, copy=False)
     half_squares = np.vecdot(points, points) / 2
 
@@ -121,16 +124,26 @@ def leave_one_out(inverse: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def fit_sigmoids(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Platt scaling: for each column, the slope and bias with which expit(slope * score + bias) fits best."""
-    n, centre, spread = len(scores), scores.mean(axis=0), scores.std(axis=0) + 1e-12
-    z, targets = (scores - centre) / spread, (targets * n + 0.5) / (n + 1)
-    slope, bias = np.zeros(z.shape[1]), np.log(targets.mean(axis=0) / (1 - targets.mean(axis=0)))
-    for _ in range(25):  # Newton steps, kept short so that none overshoots
-        p = expit(slope * z + bias)
-        weight, error = p * (1 - p), targets - p
-        zz, z1, ones = (weight * z * z).sum(0) + 1e-3, (weight * z).sum(0), weight.sum(0) + 1e-3
-        by_slope, by_bias = (error * z).sum(0), error.sum(0)
-        step = np.array([ones * by_slope - z1 * by_bias, zz * by_bias - z1 * by_slope]) / (zz * ones - z1**2)
-        slope, bias = [slope, bias] + step / np.maximum(1, np.abs(step[0]))
+    centre, spread = scores.mean(axis=0), scores.std(axis=0) + 1e-12
+    z = (scores - centre) / spread
+    targets = (targets * len(z) + 0.5) / (len(z) + 1)  # never quite 0 or 1, so that the slope stays finite
+
+    slope, bias = np.zeros(z.shape[1]), logit(targets.mean(axis=0))
+    for _ in range(25):
+        step = _newton_step(z, targets, expit(slope * z + bias))
+        slope, bias = [slope, bias] + step / np.maximum(1, np.abs(step[0]))  # kept short, so that none overshoots
         if np.abs(step).max() < 1e-4:
             break
     return slope / spread, bias - slope * centre / spread
+
+
+def _newton_step(z: np.ndarray, targets: np.ndarray, chances: np.ndarray, ridge: float = 1e-3) -> np.ndarray:
+    """Each column's inverse Hessian times its gradient, for the slope and the bias: shape (2, n_columns)."""
+    error, variance = targets - chances, chances * (1 - chances)
+    by_slope, by_bias = (error * z).sum(axis=0), error.sum(axis=0)
+
+    # The Hessian is [[a, b], [b, c]].
+    a = (variance * z * z).sum(axis=0) + ridge
+    b = (variance * z).sum(axis=0)
+    c = variance.sum(axis=0) + ridge
+    return np.array([c * by_slope - b * by_bias, a * by_bias - b * by_slope]) / (a * c - b**2)
