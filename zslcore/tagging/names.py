@@ -1,11 +1,12 @@
 """From a label's name to log odds, through an image-text model whose scale need not be known.
 
-Four predictors are added, with weights that the known labels' own names teach:
+Five predictors are added, with weights that the known labels' own names teach:
 
 1. the name's score, standardised over the images and then over the names;
 2. the same on whitened features, where the kind of scene counts for less and small things for more;
 3. likeness to the images that score highest, by kernel ridge regression;
-4. COSTA's idea: where related known labels occur more often than their names suggest, so does this one.
+4. COSTA, with the co-occurrences counted on those images;
+5. the model's blind spots: where related known labels occur more often than their names suggest, so does this one.
 """
 
 from dataclasses import dataclass
@@ -20,13 +21,14 @@ from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.tagging.logistic import logistic_posterior, shift_to
 from zslcore.tagging.prevalence import Belief, by_regression
 
-DEFAULT_WEIGHTS = np.array([0.6, 0.1, 0.7, 0.6])  # of the four predictors, in log odds per standard deviation
+DEFAULT_WEIGHTS = np.array([0.45, 0.1, 0.65, 0.3, 0.8])  # of the predictors, in log odds per standard deviation
 DEFAULT_WORTH = 30  # the defaults count as this many known labels
-WEIGHT_VARIANCE = np.array([0.25, 0.25, 0.25, 0.25, 100])  # how far one label's weights, and its bias, may stray
+WEIGHT_VARIANCE = np.array([0.25] * 5 + [100])  # how far one label's weights, and its bias, may stray
 TEACHING_LABELS = 128  # more would only cost time
 MEAN_SHRINKAGE, SPREAD_SHRINKAGE = 1, 10  # as many average names join the real ones, which may be very few
 NAME_SLOPE = 1.5  # log odds per standard deviation of a name's score
 TOP_SCORE = 4.0  # the score at which an image counts half as an example of the name
+LIFT_SMOOTHING = 0.2  # keeps the logarithm finite for a known label that no such image has
 RELATEDNESS = 3.0  # a known label's weight is exp(this times the correlation of the two names' scores)
 RATE_FLOOR = 0.02  # keeps the ratio of two small rates steady
 LABELS_AT_ONCE = 128
@@ -106,7 +108,7 @@ class NameEvidence(NamedTuple):
 def weigh_names(
     X: np.ndarray, evidence: Evidence, learner: KernelRidge, annotated_learner: KernelRidge, seed: int
 ) -> NameEvidence:
-    """Fit the four predictors of every target that has a name. The second learner has the annotated images alone."""
+    """Fit the five predictors of every target that has a name. The second learner has the annotated images alone."""
     shape = len(X), len(evidence.targets)
     dual, left_out = np.zeros((len(learner.rows), shape[1]), np.float32), np.zeros(shape, np.float32)
     if evidence.text is None:
@@ -126,7 +128,7 @@ def weigh_names(
 
 
 class _Predictors:
-    """The four predictors on the training images, for any of the names."""
+    """The five predictors on the training images, for any of the names."""
 
     def __init__(self, X: np.ndarray, evidence: Evidence, learner: KernelRidge, annotated_learner: KernelRidge) -> None:
         assert evidence.text is not None
@@ -144,32 +146,44 @@ class _Predictors:
         self.observed = np.where(self.known.isna(), self.expected, self.known.to_numpy(np.float32))
 
     def of(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The predictors (images, names, 4), left out where they are learnt, and those two's dual weights."""
+        """The predictors (images, names, 5), left out where they are learnt, and those three's dual weights."""
         scores = self.scores[:, columns]
+        examples = expit(NAME_SLOPE * (scores - TOP_SCORE))
+        from_known = self._companions(columns, examples), self._excess(columns)
+
         values, duals = [scores, self.whitened_scores[:, columns]], []
-        for targets in (expit(NAME_SLOPE * (scores - TOP_SCORE)), self._excess(columns)):
+        for targets in (examples, *map(self._on_all_images, from_known)):
             dual, left_out = self.learner.fit(targets)
             spread = _spread(left_out)
             values.append(left_out / spread)
             duals.append(dual / spread)
         return np.stack(values, axis=-1), np.stack(duals, axis=-1)
 
+    def _companions(self, columns: np.ndarray, examples: np.ndarray) -> np.ndarray:
+        """Each known label that an image has adds the log of how much commoner it is among the name's examples."""
+        examples = examples[self.annotated]
+        lift = self.observed.T @ examples / np.outer(self.rates, examples.sum(axis=0))
+        votes = np.log((lift + LIFT_SMOOTHING) / (1 + LIFT_SMOOTHING)) * (self.known_columns[:, None] != columns)
+        return self.observed @ votes.astype(np.float32)
+
     def _excess(self, columns: np.ndarray) -> np.ndarray:
         """The log ratio of related known labels that an image has, to those that their names' scores expect."""
-        if not len(self.known_columns):
-            return np.zeros((len(self.X), len(columns)), np.float32)
         sample = self.scores[self.learner.rows]
         correlation = sample[:, self.known_columns].T @ sample[:, columns] / len(sample)
         related = np.exp(RELATEDNESS * correlation) * (self.known_columns[:, None] != columns)
         related = related / np.maximum(related.sum(axis=0), np.finfo(np.float32).tiny)
-        excess = np.log((self.observed @ related + RATE_FLOOR) / (self.expected @ related + RATE_FLOOR))
-        if len(excess) == len(self.X):
-            return excess
+        return np.log((self.observed @ related + RATE_FLOOR) / (self.expected @ related + RATE_FLOOR))
 
-        # The other images get the regression's own estimate, which leaves its solution as it is.
-        dual, _ = self.annotated_learner.fit(excess)
+    def _on_all_images(self, values: np.ndarray) -> np.ndarray:
+        """Give the unannotated images the regression's own estimate, which leaves its solution as it is."""
+        if not len(self.known_columns):
+            return np.zeros((len(self.X), values.shape[1]), np.float32)
+        if len(values) == len(self.X):
+            return values
+
+        dual, _ = self.annotated_learner.fit(values)
         everywhere = by_blocks(lambda block: self.annotated_learner.kernel(block) @ dual, self.X)
-        everywhere[self.annotated] = excess - excess.mean(axis=0)
+        everywhere[self.annotated] = values - values.mean(axis=0)
         return everywhere
 
     def learn_weights(self, seed: int) -> np.ndarray:
