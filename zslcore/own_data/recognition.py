@@ -73,4 +73,7 @@ class RecognitionJob(Job):
             findings.append((name, text + ".", predictions.likeliest(name)[: given.sum()]))
 
         unknown = np.flatnonzero(~predictions.chosen.any(axis=1))
-        return [*findings, (NONE_OF_THESE, f"{len(unknown):,} of {n:,} images look unlike every class.", unknown)]
+        text = f"{len(unknown):,} of {n:,} images look unlike every class."
+        if np.isinf(self.model.estimator.limits_.match):
+            text = "There are too few known classes to tell which images are of no class, so every image is named."
+        return [*findings, (NONE_OF_THESE, text, unknown)]
