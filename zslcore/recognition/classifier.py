@@ -31,7 +31,7 @@ from zslcore.validation import (
 NAME_WEIGHT = 2.0  # `Weights.name` until it is measured, in units of what chance alone gives the names' scores
 COPY_RADIUS = 0.2  # two images are copies if they differ by less than this share of the scatter within a class
 ASSUMED_SCATTER = 0.5  # that scatter among an image-text model's unit vectors, where no class is there to measure it
-ENOUGH_CLASSES = 40  # a fit draws folds until it has held out about this many classes
+ENOUGH_CLASSES = 25  # a fit draws folds until it has held out about this many classes
 MOST_FOLDS = 6
 MOST_FOLD_IMAGES = 2000
 
