@@ -137,15 +137,15 @@ def test_the_concentration_is_that_of_scipys_dirichlet_multinomial():
     assert infer_concentration(np.full(20, 50)) > 100 > 0.1 > infer_concentration(np.repeat([50, 0], [3, 17]))
 
 
-@pytest.mark.parametrize("alleged", [[40, 40, 40], [119, 1, 0]])
-def test_the_size_step_reaches_its_fixed_point(alleged):
+@pytest.mark.parametrize("favour", [[1, 0, -1], [6, 0, -6]], ids=["nearly even", "uneven"])
+def test_the_size_step_reaches_its_fixed_point(favour):
     model, rng = small_mixture(0, n=120)
-    scores, alleged, bias = 3 * rng.normal(size=(120, 3)) + [1, 0, -1], np.array(alleged), np.zeros(3)
-    for _ in range(40):
-        bias = model.update_sizes(scores, bias, alleged)
+    scores, bias = 3 * rng.normal(size=(120, 3)) + favour, np.zeros(3)
+    for _ in range(60):
+        bias = model.update_sizes(scores, bias)
 
     sizes = model.assign(scores + bias).sum(axis=0)
-    expected = mixture.SIZE_WEIGHT * 40 * np.log((sizes + infer_concentration(alleged)) / (sizes + 1))
+    expected = mixture.SIZE_WEIGHT * 40 * np.log((sizes + infer_concentration(sizes)) / (sizes + 1))
     np.testing.assert_allclose(bias, np.maximum(expected - expected.max(), -20), atol=0.01)
 
 

@@ -6,11 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
+from zslcore.metrics import class_accuracy, harmonic_mean
 from zslcore.numerics import fit_sigmoids
 from zslcore.recognition.mixture import Line, Mixture, Weights, unseen_lead
 from zslcore.recognition.prototypes import class_means
 
 PULL = 0.2  # towards the weights that a fit starts from, on a logarithmic scale
+PENALTIES = np.linspace(0, 3, 13)
 FALSE_ALARMS = 0.005  # the share of held-out images that each of the two limits would call unknown
 
 
@@ -57,6 +59,7 @@ def calibrate(folds: list[Fold], start: Weights) -> tuple[Weights, Limits]:
     if is_seen.any():
         leads = np.concatenate([unseen_lead(fold.mixture.evidence, fold.mixture.prior.seen) for fold in folds])
         weights = replace(weights, unseen=_platt_scaling(leads[~is_seen], leads[is_seen]))
+        weights = replace(weights, seen_penalty=_seen_penalty([fold.weighted(weights) for fold in folds]))
 
     # The limit on the distance is never inside the training images' own, which is 1.
     distances = np.concatenate([fold.distances for fold in folds])
@@ -82,6 +85,19 @@ def _class_weights(folds: list[Fold], start: Weights) -> Weights:
 
     image, name = np.exp(minimize(loss, [0, 0], tol=1e-4).x) * [start.image, start.name]
     return replace(start, image=float(image), name=float(name))
+
+
+def _seen_penalty(folds: list[Fold]) -> float:
+    """The penalty, in log odds, with the best harmonic mean of the seen and the held-out classes' accuracies."""
+
+    def quality(fold: Fold, penalty: float) -> float:
+        predicted = (fold.mixture.alone - penalty * fold.mixture.prior.seen).argmax(axis=1)
+        return harmonic_mean(
+            *(class_accuracy(fold.truth[rows], predicted[rows]) for rows in (fold.is_seen, ~fold.is_seen))
+        )
+
+    mixed = [fold for fold in folds if fold.is_seen.any()]
+    return float(max(PENALTIES, key=lambda penalty: sum(quality(fold, penalty) for fold in mixed)))
 
 
 def _within_variance(fold: Fold) -> float:

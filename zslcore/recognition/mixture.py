@@ -11,12 +11,13 @@ from zslcore.numerics import by_blocks, nearest_others
 from zslcore.recognition.prototypes import EXAMPLE_WEIGHT, Prior
 
 N_STEPS = 10
-N_NEIGHBORS = 10
+N_SINKHORN_STEPS = 20
+N_NEIGHBORS = 6
 NEIGHBOR_WEIGHT = 3.0  # what a neighbour that is sure of a class adds to an image's log density under it
 SIZE_WEIGHT = 0.3  # a class's images err together, so the prior on the sizes gains this weight with each of them
 CONCENTRATIONS = np.geomspace(0.01, 10_000, 60)  # alpha, from "most classes are absent" to "all are of one size"
 PRESUMED_SHARE = 0.05  # so much of a batch is presumed to be of a group of classes, before its images have a say
-MOST_TRUST = 0.9  # the largest part that EM's answer can have in the final one
+MOST_TRUST = 0.85  # the largest part that EM's answer can have in the final one
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Weights:
         From `Mixture.match` to the log odds that an image is of a described class.
     unseen : Line
         From `unseen_lead` to the log odds that it is of an unseen class and not of a seen one.
+    seen_penalty : float
+        What is then taken off the seen classes' scores, for the best harmonic mean of the two accuracies.
     """
 
     image: float = 0.3
@@ -54,6 +57,7 @@ class Weights:
     example: float = EXAMPLE_WEIGHT
     described: Line = Line(0.0, 10.0)
     unseen: Line = Line(1.0, 0.0)
+    seen_penalty: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -95,12 +99,13 @@ class Mixture:
 
     def adapted(self) -> np.ndarray:
         """Run EM, and return each image's scores, of shape (n_images, n_classes)."""
-        scores, size_bias = self.alone, np.zeros(len(self.prior.means), np.float32)
+        scores = self.alone
+        size_bias = self.update_sizes(scores, np.zeros(len(self.prior.means), np.float32))
         for _ in range(N_STEPS):
             responsibilities = self.assign(scores + size_bias)
             means, variances = self.update_means(responsibilities)
             scores = self.score_left_out(means, variances, responsibilities) + self.neighbors @ responsibilities
-            size_bias = self.update_sizes(scores, size_bias, responsibilities.sum(axis=0))
+            size_bias = self.update_sizes(scores, size_bias)
         return scores + size_bias
 
     # The steps of EM.
@@ -137,21 +142,21 @@ class Mixture:
         as_member = log_normal(self.points, means, kept**2 * (1 + variances / kept)) + np.log(kept).sum(axis=1)
 
         density = as_outsider + responsibilities * (as_member - as_outsider)
-        return self.stack(self.weights.image * density + self.weights.name * self.names)
+        return self.weights.image * density + self.weights.name * self.names
 
-    def update_sizes(self, scores: np.ndarray, bias: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def update_sizes(self, scores: np.ndarray, bias: np.ndarray) -> np.ndarray:
         """M step: infer alpha, and return what the prior on the sizes then adds to each class's scores.
 
         That is s log((N + alpha) / (N + 1)). It evens out the sizes if alpha is large, and empties small classes if
         alpha is below 1. N depends on it in turn, and Sinkhorn's damped steps find the fixed point.
         The unseen and the seen classes each have an alpha of their own, and keep their share of the batch.
         """
-        group = self.prior.seen.astype(int)
+        group, sizes = self.prior.seen.astype(int), self.assign(scores + bias).sum(axis=0)
         alpha = np.array([infer_concentration(sizes[group == g]) for g in np.unique(group)])[group]
         strength = SIZE_WEIGHT * sizes.mean()
         likelihood = _softmax(scores).astype(float)
 
-        for _ in range(10):
+        for _ in range(N_SINKHORN_STEPS):
             factor = np.exp(bias, dtype=float)
             sizes = factor * (self.image_weights / (likelihood @ factor) @ likelihood)
             growth = (sizes + alpha) / (sizes + 1)
@@ -160,13 +165,6 @@ class Mixture:
             bias = strength / (1 + strength) * (bias + np.log(growth))
             bias = np.maximum(bias - bias.max(), -20)
         return bias.astype(np.float32)
-
-    def stack(self, scores: np.ndarray) -> np.ndarray:
-        """Calibrated stacking: shift each image's scores for the seen classes, so that their odds are right."""
-        if self.prior.seen.all() or not self.prior.seen.any():
-            return scores
-        lead = unseen_lead(scores, self.prior.seen)
-        return scores + np.outer(lead - self.weights.unseen(lead), self.prior.seen)
 
     # What the priors say of each image on its own.
 
@@ -184,7 +182,13 @@ class Mixture:
     @cached_property
     def alone(self) -> np.ndarray:
         """Each image's scores without the batch, of shape (n_images, n_classes)."""
-        return self.stack(self.evidence)
+        seen = self.prior.seen
+        if seen.all() or not seen.any():
+            return self.evidence
+
+        # Calibrated stacking: a measured mean has an unfair start on a predicted one, until EM has moved that.
+        lead = unseen_lead(self.evidence, seen)
+        return self.evidence + np.outer(lead - self.weights.unseen(lead) - self.weights.seen_penalty, seen)
 
     @cached_property
     def match(self) -> np.ndarray:
@@ -215,18 +219,22 @@ class Mixture:
         """
         alone, seen = self.alone[self.inliers], self.prior.seen
         confidence = softmax(alone, axis=1).max(axis=1).mean()
-        unseen_share = infer_membership(unseen_lead(alone, seen)).mean() if seen.any() else 1
         fullness = len(alone) / (len(alone) + np.sum(~seen))
-        return float(MOST_TRUST * confidence * fullness * self.described.mean() * np.sqrt(unseen_share))
+        trust = MOST_TRUST * confidence * fullness * self.image_weights[self.inliers].mean()
+
+        if seen.any():
+            unseen_share = infer_membership(unseen_lead(alone, seen) - self.weights.seen_penalty).mean()
+            trust *= min(1, unseen_share / (1 - unseen_share)) ** 2
+        return float(trust)
 
     @cached_property
     def neighbors(self) -> sparse.csr_array:
-        """Weighted links between images that are each among the other's nearest, of shape (n_images, n_images)."""
+        """Weighted links between each image and its nearest others, of shape (n_images, n_images)."""
         n, n_classes = self.names.shape
         k = min(N_NEIGHBORS, n // (2 * n_classes))  # in a thin batch, the nearest images are of other classes
         nearest = nearest_others(self.points, k).ravel() if k else np.zeros(0, int)
         links = sparse.csr_array((np.ones(n * k, np.float32), nearest, k * np.arange(n + 1)), (n, n))
-        return NEIGHBOR_WEIGHT * self.weights.image * links.multiply(links.T)
+        return NEIGHBOR_WEIGHT * self.weights.image * (links + links.T) / 2
 
 
 def log_normal(points: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ class NoNeighbours(Mixture):
 class AnySizes(Mixture):
     """All class sizes are equally plausible."""
 
-    def update_sizes(self, scores: np.ndarray, bias: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def update_sizes(self, scores: np.ndarray, bias: np.ndarray) -> np.ndarray:
         """No bias."""
         return bias
 
