@@ -327,3 +327,10 @@ def test_an_image_that_matches_no_name_is_unknown(world):
     model, names = from_names(world), world.text[N_SEEN:].to_numpy()
     unrelated = world.strangers - world.strangers @ np.linalg.pinv(names) @ names
     assert model.is_unknown(unrelated).all() and model.is_unknown(world.X[world.unseen]).mean() < 0.05
+
+
+@pytest.mark.parametrize("n_seen", [4, 5, 6])
+def test_few_seen_classes_raise_few_false_alarms(world, n_seen):
+    train, classes = world.train & (world.y < n_seen), [*range(n_seen), *range(N_SEEN, N_SEEN + N_UNSEEN)]
+    model = ZeroShotClassifier(generalized=True).fit(world.X[train], world.y[train], world.attributes.loc[classes])
+    assert model.is_unknown(world.X[world.unseen]).mean() < 0.1 < 0.9 < model.is_unknown(world.strangers).mean()

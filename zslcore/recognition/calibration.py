@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax, logsumexp, ndtri, stdtrit
 
 from zslcore.metrics import class_accuracy, harmonic_mean
 from zslcore.numerics import fit_sigmoids
@@ -42,7 +42,7 @@ class Limits:
     distance: float = np.inf
 
 
-def calibrate(folds: list[Fold], start: Weights) -> tuple[Weights, Limits]:
+def calibrate(folds: list[Fold], start: Weights, n_seen: int) -> tuple[Weights, Limits]:
     """The weights under which the held-out images' classes are likeliest, and the limits that few of them pass."""
     if not folds:
         return start, Limits()
@@ -64,7 +64,7 @@ def calibrate(folds: list[Fold], start: Weights) -> tuple[Weights, Limits]:
     # The limit on the distance is never inside the training images' own, which is 1.
     distances = np.concatenate([fold.distances for fold in folds])
     distance = max(1.0, float(np.quantile(distances, 1 - FALSE_ALARMS)))
-    return weights, Limits(float(np.quantile(matches, FALSE_ALARMS)), distance)
+    return weights, Limits(_lower_limit(matches, n_seen), distance)
 
 
 def _class_weights(folds: list[Fold], start: Weights) -> Weights:
@@ -85,6 +85,17 @@ def _class_weights(folds: list[Fold], start: Weights) -> Weights:
 
     image, name = np.exp(minimize(loss, [0, 0], tol=1e-4).x) * [start.image, start.name]
     return replace(start, image=float(image), name=float(name))
+
+
+def _lower_limit(matches: np.ndarray, n_seen: int) -> float:
+    """The match that few images of a new class fall below.
+
+    A class's images stand or fall together, so few classes say little. The margin widens as Student's t does,
+    with a degree of freedom for each seen class beyond the fewest that allow a fold.
+    """
+    lowest, median = np.quantile(matches, [FALSE_ALARMS, 0.5])
+    widening = stdtrit(n_seen - 3, FALSE_ALARMS) / ndtri(FALSE_ALARMS)
+    return float(median - widening * (median - lowest))
 
 
 def _seen_penalty(folds: list[Fold]) -> float:

@@ -250,7 +250,7 @@ class ZeroShotClassifier(Recogniser):
 
         self.classes_ = self._learn(task.X, task.codes, names, table, vectors)
         folds = list(self._folds(task.X, task.codes, table, vectors))
-        self.weights_, self.limits_ = calibrate(folds, self.weights_)
+        self.weights_, self.limits_ = calibrate(folds, self.weights_, len(task.seen))
 
     def _learn(
         self, X: np.ndarray, codes: np.ndarray, classes: np.ndarray, attributes: np.ndarray | None,
