@@ -35,7 +35,7 @@
 
   for (const picture of main.querySelectorAll("img")) {
     if (!picture.naturalWidth && picture.loading !== "lazy") faults.push(`a picture is broken: ${picture.src.slice(0, 80)}`);
-    if (!picture.alt || /\.png$/.test(picture.alt)) faults.push(`a picture has no alt text: ${picture.src.slice(-40)}`);
+    if (!picture.alt || picture.alt === picture.getAttribute("src")) faults.push(`a picture has no alt text: ${picture.src.slice(-40)}`);
   }
   if (!document.title || document.title.includes("no title")) faults.push("the page has no title");
   if (/set_\w+_request/.test(main.textContent)) faults.push("scikit-learn's metadata routing is listed");
