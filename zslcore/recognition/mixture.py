@@ -214,8 +214,8 @@ class Mixture:
     def trust(self) -> float:
         """The adapted answer's part in the final one.
 
-        EM is as sure of a class that it has put on the wrong cluster as of any other. That happens the more,
-        the weaker the lone answers that it starts from, the fewer the images, and the more of them are of other classes.
+        EM is as sure of a class that it has put on the wrong cluster as of any other. That happens more often if it
+        starts from weak answers, if the images are few, and if most are of undescribed classes or of seen ones.
         """
         alone, seen = self.alone[self.inliers], self.prior.seen
         confidence = softmax(alone, axis=1).max(axis=1).mean()
