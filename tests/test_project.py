@@ -41,19 +41,24 @@ def test_the_readme_example_runs():
 
 
 def test_the_readme_headline_is_the_recorded_one():
-    costa, tagger = (pick(recorded(f"{name}.miniplaces"), condition="ground truth") for name in ("costa", "tagger"))
-    birds = pick(
-        pd.concat([recorded("sp_zsr.cub_standard"), recorded("classifier.cub_standard")]), metric="accuracy over images"
-    )
-    cells = [
-        pick(costa, method="Reg P&N Dice", split="ZS75"),
-        pick(tagger, method="ZeroShotTagger"),
-        pick(costa, split="SUB"),
-        *(pick(birds, method=name) for name in ("BL-ZSL + SP-ZSR", "ZeroShotClassifier", "Supervised SVM")),
-    ]
-    values = [f"{rows['value'].mean():.1f}" for rows in cells]
-    for row in (values[:3], values[3:]):
-        assert "| {} | **{}** | {} |".format(*row) in README
+    names = pick(recorded("tagger_names.miniplaces"), metric="mAP")
+    photos = pick(recorded("classifier_names.cub_photos"), metric="accuracy over classes", condition="")
+    counts = pick(recorded("tagger.miniplaces"), metric="mAP", condition="ground truth")
+    studies = [recorded("sp_zsr.cub_standard"), recorded("classifier.cub_standard")]
+    birds = pick(pd.concat(studies), metric="accuracy over images")
+
+    def tagging(ours):
+        others = pick(names, method=["The model's scores", "Supervised kernel ridge"])
+        return pd.concat([others, pick(names, method="ZeroShotTagger", condition=ours)])
+
+    for rows, methods in [
+        (tagging("names"), ["The model's scores", "ZeroShotTagger", "Supervised kernel ridge"]),
+        (tagging("names, 20 picked answers"), ["The model's scores", "ZeroShotTagger", "Supervised kernel ridge"]),
+        (photos, ["SigLIP's own scores", "Names alone", "Supervised LDA"]),
+        (counts, ["Reg P&N Dice", "ZeroShotTagger", "Supervised kernel ridge"]),
+        (birds, ["BL-ZSL + SP-ZSR", "ZeroShotClassifier", "Supervised SVM"]),
+    ]:
+        assert "| {:.1f} | **{:.1f}** | {:.1f} |".format(*rows.groupby("method")["value"].mean()[methods]) in README
 
 
 def test_every_results_file_has_a_study():

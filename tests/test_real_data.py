@@ -17,6 +17,7 @@ pytestmark = pytest.mark.real_data
 
 
 def assert_recorded(results, studies, tolerance):
+    results = pick(results, metric=["mAP", ACCURACY])
     stored = pd.concat(map(recorded, studies)).drop_duplicates(KEYS)
     both = results.merge(stored, on=[*KEYS, "fingerprint"], suffixes=("", " recorded"))
     assert len(both) == len(results)
@@ -49,7 +50,7 @@ def test_cub(real):
     real("cub")
     protocol = RecognitionProtocol(load("cub", "recognition"))
     models = fit_family(protocol, "BL-ZSL") | {name: protocol.fit(method) for name, method in OUR_CLASSIFIERS.items()}
-    accuracy = assert_recorded(pick(protocol.evaluate(models), metric=ACCURACY), ["sp_zsr", "classifier"], 1.5)
+    accuracy = assert_recorded(pick(protocol.score(models), metric=ACCURACY), ["sp_zsr", "classifier"], 1.5)
     assert accuracy["BL-ZSL"] >= 39.58 and accuracy["BL-ZSL + SP-ZSR"] >= 60 and accuracy["ZeroShotClassifier"] >= 74
 
 
