@@ -204,7 +204,7 @@ def names(dataset: str, splits: list[tuple[str, int]]) -> list[pd.DataFrame]:
     results = []
     for split, seed in splits:
         protocol = RecognitionProtocol(load(dataset, "recognition", "siglip", seed, split), seed)
-        models = {}
+        models: dict[str, ZeroShotClassifier] = {}
         for source, model in _by_source(protocol):
             models |= {f"{source} (one at a time)": _with(model, transductive=False), source: model}
         models["SigLIP's own scores"] = models.pop("Names alone (one at a time)")
@@ -268,7 +268,8 @@ def _by_source(protocol: RecognitionProtocol) -> Iterator[tuple[str, ZeroShotCla
 def _with(model: ZeroShotClassifier, **changes: Any) -> ZeroShotClassifier:
     """The same fit, with changes that bear only on its predictions."""
     changed = copy(model)
-    vars(changed).update(changes)
+    for name, value in changes.items():
+        setattr(changed, name, value)
     return changed
 
 
