@@ -26,6 +26,7 @@ from zslcore.readers.new_labels import read_new_labels
 SIZES = ("small", "tall", "wide", "images")
 # Images, features, labels.
 TAGGING = {"small": (2000, 2048, 100), "tall": (100_000, 2048, 100), "wide": (10_000, 1024, 1000)}
+NAMED = {"small": (2000, 768, 100), "tall": (50_000, 768, 100), "wide": (10_000, 768, 1000)}
 AS_TEXT = {"small": (400, 512, 100), "tall": (40_000, 256, 100), "wide": (5000, 2048, 1000)}  # at most 100 MB
 # Images, features, seen classes, and the batch with its classes.
 RECOGNITION = {
@@ -73,6 +74,19 @@ def recognition_job(name, *size):
     return lambda: make().fit(X, y, attributes).predict(batch)
 
 
+def names_job(step, n, d, k):
+    """A tagger from names: its fit, or one round of review. A name is its label's mean image, with noise."""
+    X, labels = inputs.tagging(n, d, k)
+    text = labels.T.astype(np.float32) @ X / labels.sum().to_numpy()[:, None] + 0.1 * inputs.noise(k, d)
+    fit, label = partial(zslcore.ZeroShotTagger().fit, X, labels.iloc[:, : k * 3 // 4], text=text), labels.columns[-1]
+    if step == "fit":
+        return lambda: fit().predict(X[:30_000])
+    tagger = fit()
+    return lambda: tagger.update(label, labels[label].reset_index(drop=True)[tagger.to_review(label, 10)]).ranking(
+        label
+    )
+
+
 def encoder_job(name, n):
     folder = written(inputs.write_drawings, n)
     images = sorted(folder.rglob("*.jpg"))[: n if name == "FisherVectors" else n // 40]
@@ -116,11 +130,15 @@ def notebook_job(notebook, task, *size):
 
 
 RESTART = 75  # the exit status after writing an input, whose memory must not count
-RECOGNISERS = "BLZSL", "DAP", "ESZSL", "SSE", "JLSE", "SPZSR", "NeighborhoodPropagation", "ZeroShotClassifier"
+RECOGNISERS = (
+    "BLZSL", "DAP", "ESZSL", "SSE", "JLSE", "SJE", "ALE", "DeViSE", "KodirovUDA", "MultiViewPropagation", "SPZSR",
+    "NeighborhoodPropagation", "ZeroShotClassifier",
+)  # fmt: skip
 FORMS = "yes/no CSV", "yes/no xlsx", "tags CSV", "row per label CSV", "COCO", "VOC", "YOLO", "class folders"
 JOBS = {
     **{name: (partial(encoder_job, name), IMAGES) for name in ("FisherVectors", "DeepFeatures")},
     **{n: (partial(tagging_job, n), TAGGING) for n in ("LinearSVMs", "FewShotSVM", "COSTA", "ZeroShotTagger")},
+    **{f"names, {step}": (partial(names_job, step), NAMED) for step in ("fit", "review")},
     **{name: (partial(recognition_job, name), RECOGNITION) for name in RECOGNISERS},
     **{form: (partial(reader_job, inputs.write_annotations, form), ANNOTATED) for form in FORMS},
     **{f"features.{s}": (partial(reader_job, inputs.write_features, s), TAGGING) for s in ("npy", "mat")},
@@ -131,6 +149,7 @@ JOBS = {
     "04": (partial(notebook_job, "04", "recognition"), RECOGNITION | IMAGES),
     "05": (partial(notebook_job, "05", "tagging"), TAGGING | IMAGES),
     "07": (partial(notebook_job, "07", "tagging"), TAGGING | IMAGES),
+    "09": (partial(notebook_job, "09", "tagging"), TAGGING),
     "05 recognition": (partial(notebook_job, "05", "recognition"), RECOGNITION),
     "07 recognition": (partial(notebook_job, "07", "recognition"), RECOGNITION | IMAGES),
 }

@@ -8,6 +8,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+CONTRACT = (
+    "A method is an unfitted scikit-learn estimator. Its fit(X, y, attributes), or fit(X, Y, counts) for tagging, "
+    "sets classes_, and its decision_function(X) has a column for each of them."
+)
+
 
 def listed(names: Iterable, most: int = 10) -> str:
     """Names for a message, cut short when there are many.
@@ -68,6 +73,22 @@ def check_batch(estimator: Any, X: Any) -> np.ndarray:
     matrix = check_matrix(X)
     validate_data(estimator, X if hasattr(X, "columns") else matrix, skip_check_array=True, reset=False)
     return matrix
+
+
+def columns_for(model: Any, output: Any, wanted: Iterable, remedy: str = CONTRACT) -> np.ndarray:
+    """The columns of any method's output for the wanted labels or classes, none of which it may leave out."""
+    name, output, names = type(model).__name__, np.asarray(output), pd.Index(list(wanted))
+    classes = pd.Index(list(getattr(model, "classes_", ())))
+    if output.shape[1:] != (len(classes),):
+        raise ValueError(f"{name} has {len(classes)} classes_, but an output of shape {output.shape}. {CONTRACT}")
+
+    columns = classes.get_indexer(names)
+    if (columns < 0).any():
+        raise ValueError(f"{name} gives no score to {listed(names[columns < 0])}. {remedy}")
+    output = output.take(columns, axis=1)
+    if pd.isna(output).any():
+        raise ValueError(f"{name} gave scores that are NaN.")
+    return output
 
 
 def check_labels(Y: Any, allow_nan: bool = False) -> pd.DataFrame:

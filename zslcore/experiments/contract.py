@@ -1,19 +1,13 @@
 """All that the protocols ask of a method, and the messages for one that does not give it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from zslcore.validation import listed
-
-CONTRACT = (
-    "A method is an unfitted scikit-learn estimator. Its fit(X, y, attributes), or fit(X, Y, counts) for tagging, "
-    "sets classes_, and its decision_function(X) has a column for each of them."
-)
+from zslcore.validation import CONTRACT
 
 
 def check_methods(methods: Mapping[str, Any]) -> None:
@@ -44,24 +38,6 @@ def fit_with(method: Any, X: np.ndarray, y: Any, description: Any, **offered: An
     else:
         raise ValueError(f"{type(method).__name__} cannot work from names alone: its fit has no argument called text.")
     return method
-
-
-def columns_for(model: Any, output: Any, wanted: Iterable, what: str = "") -> np.ndarray:
-    """The columns of a model's output for the wanted labels or classes, none of which it may leave out."""
-    name, output, wanted = type(model).__name__, np.asarray(output), pd.Index(list(wanted))
-    if not hasattr(model, "classes_"):
-        raise ValueError(f"{name} has no classes_ after its fit. {CONTRACT}")
-    if output.shape[1:] != (len(model.classes_),):
-        raise ValueError(
-            f"{name} has {len(model.classes_)} classes_, but an output of shape {output.shape}. {CONTRACT}"
-        )
-
-    where = pd.Index(list(model.classes_)).get_indexer(wanted)
-    if (where < 0).any():
-        raise ValueError(f"{name} gives no score to {listed(wanted[where < 0])}. {what or CONTRACT}")
-    if np.isnan(output[:, where].astype(float)).any():
-        raise ValueError(f"{name} gave scores that are NaN.")
-    return output[:, where]
 
 
 def is_transductive(method: Any) -> bool:

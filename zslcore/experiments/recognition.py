@@ -11,12 +11,13 @@ import pandas as pd
 from sklearn.metrics import precision_recall_curve, precision_recall_fscore_support
 
 from zslcore.datasets.dataset import RecognitionData, random_half
-from zslcore.experiments.contract import check_methods, columns_for, configured, fit_with, is_transductive
+from zslcore.experiments.contract import check_methods, configured, fit_with, is_transductive
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, class_accuracy, harmonic_mean
 from zslcore.parallel import parallel_map, sharing_cores
 from zslcore.svm import tuned_svms
+from zslcore.validation import columns_for
 
 ACCURACY = "accuracy over classes"
 RECALL_LEVELS = np.linspace(0.1, 1, 10)

@@ -12,13 +12,14 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from zslcore.datasets.dataset import TaggingData
-from zslcore.experiments.contract import check_methods, columns_for, configured, fit_with
+from zslcore.experiments.contract import check_methods, configured, fit_with
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, best_f1, calibration_error, f1
 from zslcore.parallel import sharing_cores
 from zslcore.svm import LinearSVMs, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
+from zslcore.validation import columns_for
 
 GROUPS = {"ZS95": 20, "ZS75": 4, "ZS50": 2}
 MOST_L1O_LABELS = 320  # L1O solves a regression for each label, so its cost grows with their fourth power

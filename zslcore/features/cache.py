@@ -32,7 +32,11 @@ def make_encoder(features: str, seed: int = 0) -> FisherVectors | DeepFeatures |
 
     An image-text model is named as on huggingface.co, "publisher/model". timm's names there start with "hf-hub:".
     """
-    named = {"fisher": FisherVectors(random_state=seed), "deep": DeepFeatures(), "siglip": ImageTextFeatures()}
+    named: dict[str, Any] = {
+        "fisher": FisherVectors(random_state=seed),
+        "deep": DeepFeatures(),
+        "siglip": ImageTextFeatures(),
+    }
     if features in named:
         return named[features]
     return ImageTextFeatures(features) if "/" in features and "hf-hub:" not in features else DeepFeatures(features)
@@ -64,7 +68,7 @@ def fit_once(
         encoder.fit(list(training.values()))
         stored, listed = [getattr(encoder, name) for name in VOCABULARY], None
 
-    vars(encoder).update(zip(VOCABULARY, stored, strict=True))
+    encoder.__dict__.update(zip(VOCABULARY, stored, strict=True))
     if not listed:
         _save(path, images=np.array(list(training), bytes), **dict(zip(VOCABULARY, stored, strict=True)))
     return encoder

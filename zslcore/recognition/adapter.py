@@ -12,7 +12,7 @@ from zslcore.recognition.base import BaseLearner, Recogniser
 from zslcore.recognition.blzsl import BLZSL
 from zslcore.recognition.task import Task
 from zslcore.recognition.tuning import best_settings, validation_folds
-from zslcore.validation import check_batch, check_matrix, check_training, listed
+from zslcore.validation import check_batch, check_matrix, check_training, columns_for
 
 
 class BatchAdapter(Recogniser):
@@ -103,26 +103,13 @@ def unfitted_copy(model: Any) -> Any:
     return copy.set_params(**getattr(model, "best_params_", {})) if isinstance(model, Recogniser) else copy
 
 
-def scores_of(model: Any, scores: Any, classes: np.ndarray) -> np.ndarray:
-    """The columns of a fitted model's scores for these classes, in their order."""
-    name = type(model).__name__
-    scores = check_matrix(scores, f"{name}'s decision_function")
-    if scores.shape[1] != len(getattr(model, "classes_", ())):
-        raise ValueError(f"{name}'s fit must set classes_, with a class for each column of its decision_function.")
-
-    columns = pd.Index(list(model.classes_)).get_indexer(pd.Index(classes))
-    if (columns < 0).any():
-        raise ValueError(f"{name} gives no score to {listed(classes[columns < 0])}, which its attributes describe.")
-    return scores.take(columns, axis=1)
-
-
 def _similarity_and_embedding(base: Any, X: Any, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The base learner's scores for these classes, and the space in which to compare images."""
     if not hasattr(base, "transform"):
-        similarity = scores_of(base, base.decision_function(X), classes)
+        similarity = columns_for(base, base.decision_function(X), classes)
         return similarity, similarity
 
     embedding = check_matrix(base.transform(X), "The base learner's embedding", len(X))
     scores_its_embedding = type(base).decision_function is BaseLearner.decision_function
     scores = base.similarity(embedding) if scores_its_embedding else base.decision_function(X)
-    return scores_of(base, scores, classes), embedding
+    return columns_for(base, scores, classes), embedding

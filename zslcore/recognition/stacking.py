@@ -7,11 +7,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from zslcore.recognition.adapter import scores_of, unfitted_copy
+from zslcore.recognition.adapter import unfitted_copy
 from zslcore.recognition.base import Recogniser
 from zslcore.recognition.task import Task
 from zslcore.recognition.tuning import seen_penalty
-from zslcore.validation import check_batch, check_training
+from zslcore.validation import check_batch, check_training, columns_for
 
 
 class CalibratedStacking(Recogniser):
@@ -93,7 +93,7 @@ class CalibratedStacking(Recogniser):
         def score_all(fold: Task, X: np.ndarray) -> np.ndarray:
             base = unfitted_copy(self.base_)
             aliases = _fit_with_aliases(base, fold, attributes.columns)
-            return scores_of(base, base.decision_function(X), aliases)
+            return columns_for(base, base.decision_function(X), aliases)
 
         penalty = seen_penalty(score_all, task, self.n_validation_classes, self.random_state)
         self.seen_penalty_ = penalty * pd.Index(self.classes_).isin(task.seen_names)
@@ -112,7 +112,7 @@ class CalibratedStacking(Recogniser):
         ndarray of shape (n_images, n_classes)
         """
         X = check_batch(self, X)
-        return scores_of(self.base_, self.base_.decision_function(X), self.aliases_) - self.seen_penalty_
+        return columns_for(self.base_, self.base_.decision_function(X), self.aliases_) - self.seen_penalty_
 
 
 def _plain_copy(base: Any) -> Any:
