@@ -18,7 +18,7 @@ from packaging.requirements import Requirement
 
 from zslcore.course.studies import STUDIES
 from zslcore.experiments.recorded import recorded
-from zslcore.experiments.rows import pick
+from zslcore.experiments.rows import means, pick
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
@@ -58,7 +58,7 @@ def test_the_readme_headline_is_the_recorded_one():
         (counts, ["Reg P&N Dice", "ZeroShotTagger", "Supervised kernel ridge"]),
         (birds, ["BL-ZSL + SP-ZSR", "ZeroShotClassifier", "Supervised SVM"]),
     ]:
-        assert "| {:.1f} | **{:.1f}** | {:.1f} |".format(*rows.groupby("method")["value"].mean()[methods]) in README
+        assert "| {:.1f} | **{:.1f}** | {:.1f} |".format(*means(rows, columns="metric").iloc[:, 0][methods]) in README
 
 
 def test_every_results_file_has_a_study():

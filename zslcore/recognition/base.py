@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import check_is_fitted
 
 from zslcore.numerics import by_blocks, feature_units, unit_rows
+from zslcore.parallel import sharing_cores
 from zslcore.recognition.task import Task
 from zslcore.recognition.tuning import best_settings, seen_penalty, validation_folds
 from zslcore.validation import check_batch, check_positive, check_training, listed
@@ -94,6 +95,7 @@ class BaseLearner(Recogniser):
     generalized = False
     class_vectors_: np.ndarray
 
+    @sharing_cores()
     def fit(self, X: Any, y: Any, attributes: Any) -> Self:
         """Choose the settings on held-out seen classes, then learn from all of them.
 

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from zslcore.numerics import by_blocks, centre_and_length, subsample, unit_rows
+from zslcore.parallel import sharing_cores
 from zslcore.recognition.base import Recogniser
 from zslcore.recognition.calibration import Fold, Limits, calibrate
 from zslcore.recognition.components import Components, distinct_images
@@ -136,6 +137,7 @@ class ZeroShotClassifier(Recogniser):
         self.generalized = generalized
         self.random_state = random_state
 
+    @sharing_cores()
     def fit(self, X: Any, y: Any, attributes: Any = None, text: Any = None) -> Self:
         """Learn the priors from the seen classes, and from the descriptions of all the classes.
 
@@ -167,6 +169,7 @@ class ZeroShotClassifier(Recogniser):
             self._fit_seen(check_training(self, X), y, attributes, text)
         return self
 
+    @sharing_cores()
     def classify(self, X: Any) -> Answers:
         """When transductive, takes the whole batch, and each image's class depends on the others.
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from zslcore.numerics import by_blocks
+from zslcore.parallel import sharing_cores
 from zslcore.tagging.answers import Posterior, answer_basis
 from zslcore.tagging.calibration import calibrate, threshold
 from zslcore.tagging.cooccurrence import Cooccurrence
@@ -93,6 +94,7 @@ class ZeroShotTagger(BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
+    @sharing_cores()
     def fit(
         self, X: Any, Y: Any = None, counts: Cooccurrence | None = None, text: pd.DataFrame | None = None,
         prevalence: Mapping | None = None,
