@@ -23,6 +23,7 @@ from zslcore.datasets.catalogue import read
 from zslcore.features.deep import DINOV2_SMALL
 from zslcore.features.image_text import SIGLIP
 from zslcore.numerics import subsample, unit_rows
+from zslcore.readers.ready_features import read_features
 
 COMMAND = Path(sys.executable).with_name("zslcore")
 
@@ -121,11 +122,11 @@ def predict(folder):
 
 def features_csv(folder):
     inputs.write_features(folder, "csv", 40_000, 256, 2)
-    (data, ours), (plain, peer) = (
-        timed(read, folder, "tagging"),
-        timed(pd.read_csv, folder / "features.csv", header=None),
-    )
-    report("100 MB of features as CSV", ours, peer, f"the same values: {np.allclose(data.X, plain)}")
+    path = folder / "features.csv"
+    runs = [(timed(lambda: read_features(path).features()), timed(pd.read_csv, path, header=None)) for _ in range(5)]
+    (X, _), (plain, _) = runs[0]
+    ours, peer = np.median([[seconds for _, seconds in pair] for pair in runs], axis=0)
+    report("100 MB of features as CSV", ours, peer, f"the same values: {np.allclose(X, plain)}")
 
 
 JOBS = {

@@ -64,16 +64,16 @@ def _plain_table(path: Path, reading: Reading) -> dict[str, Any]:
     names, features = _roles(table)
     mark = table.decimal_mark(table.cells[features].to_numpy().ravel().tolist())
 
-    place = {column: j for j, column in enumerate(table.cells.columns)}
+    columns, numeric = table.cells.columns, set(features)
     body = pd.read_csv(
         path, sep=table.separator, header=None, skiprows=table.cells.index[0] - 1, decimal=mark or ",",
-        converters={} if names is None else {place[names]: str.strip}, encoding="utf-8-sig", low_memory=False,
-    )  # fmt: skip
-    if body.shape[1] != len(place):
-        raise ValueError("a column is empty")
-    numbers = body.iloc[:, [place[column] for column in features]]
-    if any(dtype.kind not in "iuf" for dtype in numbers.dtypes) or not np.isfinite(X := numbers.to_numpy("f4")).all():
+        dtype={j: float if column in numeric else str for j, column in enumerate(columns)}, na_filter=False,
+        encoding="utf-8-sig",
+    ).set_axis(columns, axis=1)  # fmt: skip
+
+    X, ids = body[features].to_numpy(np.float32), None if names is None else body[names].str.strip()
+    if not np.isfinite(X).all():
         raise ValueError("a cell is no plain number")
-    if names is not None and is_total(body.iat[-1, place[names]]):
+    if ids is not None and is_total(ids.iloc[-1]):
         raise ValueError("the last row is a total")
-    return _arrays(table, X, features, body.get(place.get(names)))
+    return _arrays(table, X, features, ids)
