@@ -67,7 +67,7 @@ def _plain_table(path: Path, reading: Reading) -> dict[str, Any]:
     columns, numeric = table.cells.columns, set(features)
     body = pd.read_csv(
         path, sep=table.separator, header=None, skiprows=table.cells.index[0] - 1, decimal=mark or ",",
-        dtype={j: float if column in numeric else str for j, column in enumerate(columns)}, na_filter=False,
+        dtype={j: "float32" if column in numeric else str for j, column in enumerate(columns)}, na_filter=False,
         encoding="utf-8-sig",
     ).set_axis(columns, axis=1)  # fmt: skip
 
