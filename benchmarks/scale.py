@@ -36,8 +36,8 @@ RECOGNITION = {
 }
 ANNOTATED = {"small": (400, 100), "tall": (40_000, 100), "wide": (10_000, 1000)}  # images, labels
 IMAGES = {"small": (1000,), "images": (40_000,)}
-# The largest inputs that the readers accept, for notebook 7. They run only when asked for.
-TAGGING["limit"], RECOGNITION["limit"] = (100_000, 3072, 1500), (100_000, 3072, 1000, 100_000, 500)
+# The largest inputs that the readers accept, for notebook 7: 300 new labels join the 1,200. Run only when asked.
+TAGGING["limit"], RECOGNITION["limit"] = (100_000, 3072, 1200), (100_000, 3072, 1000, 100_000, 500)
 
 
 def written(write, *size):
