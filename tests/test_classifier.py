@@ -88,14 +88,24 @@ def test_the_prior_is_scikit_learns_gaussian_process():
     rng = np.random.default_rng(0)
     rows, means = rng.normal(size=(12, 3)), rng.normal(size=(9, 2))
     kernel = rbf_kernel(rows, gamma=0.5)
-    predicted, correlation, errors = regress(kernel, means)
+    predicted, correlation, errors = regress(kernel, means, noise=np.full(9, 0.2))
 
     same = RBF() * (1 / (1 - kernel.mean())) + ConstantKernel(prototypes.KERNEL_OFFSET)
-    process = GaussianProcessRegressor(same + WhiteKernel(prototypes.KERNEL_NOISE), optimizer=None)
+    process = GaussianProcessRegressor(same + WhiteKernel(prototypes.KERNEL_NOISE), alpha=0.2, optimizer=None)
     expected, covariance = process.fit(rows[:9], means[:, 0]).predict(rows[9:], return_cov=True)
     np.testing.assert_allclose(predicted[:, 0], expected, atol=1e-5)
     np.testing.assert_allclose(correlation * np.sqrt(np.outer(*[covariance.diagonal()] * 2)), covariance, atol=1e-5)
     np.testing.assert_allclose(errors[0], means[0] - process.fit(rows[1:9], means[1:]).predict(rows[:1])[0], atol=1e-5)
+
+
+def test_a_mean_of_few_images_is_trusted_less():
+    rng, codes = np.random.default_rng(0), np.repeat(np.arange(40), [5, 50] * 20)
+    true_means = 3 * rng.normal(size=(40, 200))
+    points = true_means[codes] + rng.normal(size=(len(codes), 200))
+    measured = prototypes.class_means(points, codes)
+
+    errors = np.square(measured - true_means).mean(axis=1) / true_means.var()
+    np.testing.assert_allclose(prototypes.sampling_noise(points, measured, codes), errors, rtol=0.4)
 
 
 def test_the_density_is_scipys():

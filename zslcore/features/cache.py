@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 
 from zslcore.features.deep import DeepFeatures
 from zslcore.features.fisher import FisherVectors
-from zslcore.features.image_text import ImageTextFeatures
+from zslcore.features.image_text import PROMPTS, ImageTextFeatures
 from zslcore.features.images import file_bytes, has_deep_pixels, listing_broken
 from zslcore.storage import atomic, data_home
 
@@ -99,7 +99,7 @@ def cached_transform(
 
 def cached_text(encoder: ImageTextFeatures, names: Iterable) -> pd.DataFrame:
     """`encoder.transform_text(names)`, so that names met before need no model to be loaded."""
-    names, folder = list(names), data_home() / "features" / _digest(_settings(encoder), "names")
+    names, folder = list(names), data_home() / "features" / _digest(_settings(encoder), PROMPTS)
     keys = [_key(str(name).encode()) for name in names]
     vectors = dict(_stored(folder, set(keys)))
     if missing := {key: name for key, name in zip(keys, names, strict=True) if key not in vectors}:

@@ -13,7 +13,7 @@ from zslcore.features.pretrained import Network, PretrainedEncoder, deep_extra, 
 from zslcore.numerics import unit_rows
 
 SIGLIP = "google/siglip-base-patch16-224"
-PROMPTS = ("a photo of {}.", "a photo of a {}.", "a photo containing {}.")
+PROMPTS = ("{}", "a photo of a {}.", "a photo containing {}.", "there is a {} in the scene.")
 TEXTS_AT_ONCE = 64
 
 
@@ -42,7 +42,7 @@ class ImageTextFeatures(PretrainedEncoder):
         self.verbose = verbose
 
     def transform_text(self, names: Iterable) -> pd.DataFrame:
-        """Turn each name into a unit vector: the mean over three short sentences that use it.
+        """Turn each name into a unit vector: the mean over the name itself and three short sentences that use it.
 
         Parameters
         ----------

@@ -1,4 +1,4 @@
-"""From features in any units to a few hundred principal components, and which images are copies of one another."""
+"""From features in any units to their principal components, and which images are copies of one another."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,8 @@ import numpy as np
 
 from zslcore.numerics import by_blocks, feature_units, power_normalise, top_directions
 
-N_COMPONENTS = 512
+FEWEST_COMPONENTS, MOST_COMPONENTS = 512, 1024
+IMAGES_PER_COMPONENT = 4  # fewer cannot measure the scatter along it
 N_SKETCHES = 64  # so many random directions tell a copy from another image
 
 
@@ -43,7 +44,8 @@ class Components:
 
         # The search starts from random numbers, so it gets the features in an order that is not the caller's.
         order = np.argsort(-scatter.diagonal())[: max(1, np.isfinite(units).sum())]
-        found = top_directions(scatter[order][:, order], N_COMPONENTS, seed)
+        n_components = np.clip(len(X) // IMAGES_PER_COMPONENT, FEWEST_COMPONENTS, MOST_COMPONENTS)
+        found = top_directions(scatter[order][:, order], n_components, seed)
         axes = np.zeros((X.shape[1], found.shape[1]), np.float32)
         axes[order] = found
         return cls(units, centre, axes)

@@ -10,7 +10,7 @@ from scipy.special import expit, gammaln, logit, logsumexp, softmax
 from zslcore.numerics import by_blocks, nearest_others
 from zslcore.recognition.prototypes import EXAMPLE_WEIGHT, Prior
 
-N_STEPS = 10
+N_STEPS = 6
 N_SINKHORN_STEPS = 20
 N_NEIGHBORS = 6
 NEIGHBOR_WEIGHT = 3.0  # what a neighbour that is sure of a class adds to an image's log density under it

@@ -14,7 +14,7 @@ THIN_SHRINKAGE = 3.0  # and this much more for each dimension per training image
 ATTRIBUTE_POWER = 0.7  # below 1, so that "sometimes" differs more from "never" than "always" does from "mostly"
 RELEVANCE_POWER = 0.4  # how strongly an attribute is weighted by how much the class means change with it
 KERNEL_SCALE = 0.5  # two classes at the average distance have a kernel of exp(-0.5)
-KERNEL_NOISE = 0.1  # the variance of a class's mean that no description explains, relative to the rest
+KERNEL_NOISE = 0.03  # the variance of a class's mean that no description explains, relative to the rest
 KERNEL_OFFSET = 10.0  # the variance of what all classes share: large, so that the data decide it
 ERROR_SHARE = 0.4  # the prior's covariance is this much of that of the left-out classes' errors,
 SPREAD_SHARE = 0.05  # plus this much of the images' own covariance,
@@ -95,7 +95,7 @@ class Prototypes:
         measured = class_means(points, codes)
 
         kernel = class_kernel(attributes, text, measured)
-        predicted, covariance, errors = regress(kernel, measured)
+        predicted, covariance, errors = regress(kernel, measured, sampling_noise(points, measured, codes))
 
         # On the axes of the prior's own covariance, the directions are independent.
         spread = points.T @ points / len(points)
@@ -158,15 +158,21 @@ def class_kernel(attributes: np.ndarray | None, text: np.ndarray | None, means: 
     return np.exp(-KERNEL_SCALE * np.mean([_relative_distances(rows) for rows in descriptions], axis=0))
 
 
-def regress(kernel: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Gaussian process regression from the first classes, whose `means` are known, to the others.
+def sampling_noise(points: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The variance with which its images measure each class's mean, relative to the variance between the means."""
+    within, between = np.square(points - means[codes]).mean(), means.var(axis=0).mean()
+    return within / np.bincount(codes) / (between or 1)
+
+
+def regress(kernel: np.ndarray, means: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gaussian process regression from the first classes, whose `means` are known up to `noise`, to the others.
 
     Returns the others' predicted means, the correlation between their errors,
     and the error of each known mean when it is predicted from the rest.
     """
     known, new = slice(len(means)), slice(len(means), None)
     kernel = kernel / (1 - kernel.mean() or 1) + KERNEL_OFFSET + KERNEL_NOISE * np.eye(len(kernel))
-    inverse = np.linalg.inv(kernel[known, known])
+    inverse = np.linalg.inv(kernel[known, known] + np.diag(noise))
 
     weights = kernel[new, known] @ inverse
     covariance = kernel[new, new] - weights @ kernel[known, new]

@@ -21,7 +21,7 @@ from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.tagging.logistic import logistic_posterior, shift_to
 from zslcore.tagging.prevalence import Belief, by_regression
 
-DEFAULT_WEIGHTS = np.array([0.45, 0.1, 0.65, 0.3, 0.8])  # of the predictors, in log odds per standard deviation
+DEFAULT_WEIGHTS = np.array([0.45, 0.1, 0.9, 0.3, 0.6])  # of the predictors, in log odds per standard deviation
 DEFAULT_WORTH = 30  # the defaults count as this many known labels
 WEIGHT_VARIANCE = np.array([0.25] * 5 + [100])  # how far one label's weights, and its bias, may stray
 TEACHING_LABELS = 128  # more would only cost time
