@@ -17,7 +17,7 @@ from sklearn.preprocessing import normalize
 
 from zslcore import ZeroShotClassifier
 from zslcore.metrics import class_accuracy
-from zslcore.recognition import mixture, prototypes
+from zslcore.recognition import classifier, mixture, prototypes
 from zslcore.recognition.components import distinct_images
 from zslcore.recognition.mixture import Mixture, Weights, infer_concentration, infer_membership, log_normal
 from zslcore.recognition.prototypes import Prior, regress
@@ -223,6 +223,16 @@ def test_copies_count_once(world, pair):
 def test_one_at_a_time_ignores_the_batch_and_adapting_ignores_its_order(world, pair):
     batch = world.X[world.unseen]
     np.testing.assert_allclose(pair[0].predict_proba(batch[:3]), pair[0].predict_proba(batch)[:3], atol=1e-4)
+    np.testing.assert_allclose(pair[1].predict_proba(batch[::-1])[::-1], pair[1].predict_proba(batch), atol=1e-3)
+
+
+def test_a_huge_batch_is_dealt_into_parts_whatever_its_order(world, pair, monkeypatch):
+    batch, sizes, adapted = world.X[world.unseen], [], Mixture.adapted
+    monkeypatch.setattr(classifier, "MOST_BATCH_IMAGES", 400)
+    monkeypatch.setattr(Mixture, "adapted", lambda self: sizes.append(len(self.points)) or adapted(self))
+
+    assert accuracy(pair[1], world) > accuracy(pair[0], world) + 0.05
+    assert sizes == [300, 300]
     np.testing.assert_allclose(pair[1].predict_proba(batch[::-1])[::-1], pair[1].predict_proba(batch), atol=1e-3)
 
 

@@ -35,6 +35,7 @@ ASSUMED_SCATTER = 0.5  # that scatter among an image-text model's unit vectors, 
 ENOUGH_CLASSES = 25  # a fit draws folds until it has held out about this many classes
 MOST_FOLDS = 6
 MOST_FOLD_IMAGES = 2000
+MOST_BATCH_IMAGES = 30_000  # a larger batch is dealt into equal parts, which bounds the memory and the time
 
 
 @dataclass(frozen=True)
@@ -251,15 +252,15 @@ class ZeroShotClassifier(Recogniser):
         table = None if attributes is None else np.vstack([task.seen, task.unseen])
         vectors = _rows(vectors, pd.Index(sorted_names(names)).get_indexer(pd.Index(names)))
 
-        self.classes_ = self._learn(task.X, task.codes, names, table, vectors)
+        self._learn(task.X, task.codes, names, table, vectors)
         folds = list(self._folds(task.X, task.codes, table, vectors))
         self.weights_, self.limits_ = calibrate(folds, self.weights_, len(task.seen))
 
     def _learn(
         self, X: np.ndarray, codes: np.ndarray, classes: np.ndarray, attributes: np.ndarray | None,
         text: np.ndarray | None,
-    ) -> np.ndarray:  # fmt: skip
-        """All of a fit but the calibration. Returns those of the `classes` that can be named, in the prior's order."""
+    ) -> None:  # fmt: skip
+        """All of a fit but the calibration."""
         self.components_ = Components.learn(X, self.random_state)
         coordinates = self.components_.transform(X)
         self.scatter_ = centre_and_length(coordinates - class_means(coordinates, codes)[codes])[1]
@@ -267,9 +268,8 @@ class ZeroShotClassifier(Recogniser):
 
         seen, unseen = np.split(np.arange(len(classes)), [codes.max() + 1])
         named = np.append(unseen, seen) if self.generalized else unseen
-        self.text_ = _rows(text, named)
-        self.weights_ = Weights(name=0.0 if text is None else _name_weight(text))
-        return classes[named]
+        self.classes_, self.text_ = classes[named], _rows(text, named)
+        self.weights_, self.limits_ = Weights(name=0.0 if text is None else _name_weight(text)), Limits()
 
     def _folds(
         self, X: np.ndarray, codes: np.ndarray, attributes: np.ndarray | None, text: np.ndarray | None
@@ -284,44 +284,55 @@ class ZeroShotClassifier(Recogniser):
             kept, kept_codes = np.unique(codes[train], return_inverse=True)
             classes = np.append(kept, np.setdiff1d(codes, kept))
             trial = clone(self)
-            named = trial._learn(X[train], kept_codes, classes, _rows(attributes, classes), _rows(text, classes))
+            trial._learn(X[train], kept_codes, classes, _rows(attributes, classes), _rows(text, classes))
 
             test = test[subsample(len(test), MOST_FOLD_IMAGES, self.random_state)]
-            mixture, distances, _ = trial._view(X[test])
-            yield Fold(mixture, pd.Index(named).get_indexer(codes[test]), distances)
+            mixture, distances = trial._view(*trial._measure(X[test]))
+            yield Fold(mixture, pd.Index(trial.classes_).get_indexer(codes[test]), distances)
 
-    def _view(self, X: np.ndarray) -> tuple[Mixture, np.ndarray, np.ndarray]:
-        """Images as the seen classes show them: their mixture, their distances from the centre, their coordinates."""
-        assert self.components_ is not None and self.prototypes_ is not None
-        coordinates = self.components_.transform(X)
-        prior, points = self.prototypes_.prior, self.prototypes_.embed(coordinates)
-        names = _name_scores(X, self.text_, len(prior.means))
-        mixture = self._mixture(prior, self.weights_, points, names, np.ones(len(X), bool))
-        return mixture, self.prototypes_.distance(coordinates), coordinates
+    def _view(self, coordinates: np.ndarray, names: np.ndarray) -> tuple[Mixture, np.ndarray]:
+        """Images as the seen classes show them: their mixture, and their distances from the centre."""
+        assert self.prototypes_ is not None
+        points, distances = self.prototypes_.embed(coordinates), self.prototypes_.distance(coordinates)
+        inliers = distances <= self.limits_.distance
+        return self._mixture(self.prototypes_.prior, self.weights_, points, names, inliers), distances
+
+    def _measure(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The images' coordinates, and their cosines with the names."""
+        coordinates = unit_rows(X) if self.components_ is None else self.components_.transform(X)
+        if self.text_ is None:
+            return coordinates, np.zeros((len(X), len(self.classes_)), np.float32)
+        return coordinates, by_blocks(lambda block: unit_rows(block) @ self.text_.T, X, rows=2048)
 
     def _classify(self, X: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
         """The images' probabilities, and which of them are of no class."""
-        if self.prototypes_ is None:
-            coordinates, names = unit_rows(X), _name_scores(X, self.text_, len(self.classes_))
-            alone, inliers = self.weights_.name * names, names.max(axis=1) >= self.limits_.match
-            unknown = ~inliers
-        else:
-            mixture, distances, coordinates = self._view(X)
-            adapt = adapt and not mixture.prior.seen.all()  # seen classes' means are measured already
-            alone, names, inliers = mixture.alone, mixture.names, distances <= self.limits_.distance
-            unknown = ~inliers | (mixture.match < self.limits_.match)
-
+        coordinates, names = self._measure(X)
+        rows = copy_of = np.arange(len(X))
         if adapt:
             rows, copy_of = distinct_images(coordinates, COPY_RADIUS * self.scatter_, self.random_state)
-            if inliers[rows].sum() > 1:
-                return self._adapt(coordinates[rows], names[rows], inliers[rows])[copy_of], unknown
-        return softmax(alone, axis=1), unknown
 
-    def _adapt(self, coordinates: np.ndarray, names: np.ndarray, inliers: np.ndarray) -> np.ndarray:
-        prototypes = self.prototypes_ or self._prototypes.from_batch(coordinates[inliers], self.text_)
-        return self._mixture(
-            prototypes.prior, self.weights_, prototypes.embed(coordinates), names, inliers
-        ).probabilities()
+        answer = self._by_names if self.prototypes_ is None else self._by_seen_classes
+        proba, unknown = np.empty((len(rows), len(self.classes_)), np.float32), np.empty(len(rows), bool)
+        n_parts = math.ceil(len(rows) / MOST_BATCH_IMAGES)
+        for start in range(n_parts):
+            part = slice(start, None, n_parts)
+            proba[part], unknown[part] = answer(coordinates[rows[part]], names[rows[part]], adapt)
+        return proba[copy_of], unknown[copy_of]
+
+    def _by_seen_classes(self, coordinates: np.ndarray, names: np.ndarray, adapt: bool) -> tuple[np.ndarray, ...]:
+        mixture, _ = self._view(coordinates, names)
+        unknown = ~mixture.inliers | (mixture.match < self.limits_.match)
+        if adapt and mixture.inliers.sum() > 1 and not mixture.prior.seen.all():  # seen means are measured already
+            return mixture.probabilities(), unknown
+        return softmax(mixture.alone, axis=1), unknown
+
+    def _by_names(self, coordinates: np.ndarray, names: np.ndarray, adapt: bool) -> tuple[np.ndarray, ...]:
+        inliers = names.max(axis=1) >= self.limits_.match
+        if adapt and inliers.sum() > 1:
+            prototypes = self._prototypes.from_batch(coordinates[inliers], self.text_)
+            mixture = self._mixture(prototypes.prior, self.weights_, prototypes.embed(coordinates), names, inliers)
+            return mixture.probabilities(), ~inliers
+        return softmax(self.weights_.name * names, axis=1), ~inliers
 
 
 def _name_vectors(text: Any, n_features: int | None = None, attributes: Any = None) -> np.ndarray:
@@ -343,13 +354,6 @@ def _name_vectors(text: Any, n_features: int | None = None, attributes: Any = No
     ):
         raise ValueError(f"attributes and text must list the same classes, but only one has {listed(odd)}.")
     return vectors
-
-
-def _name_scores(X: np.ndarray, text: np.ndarray | None, n_classes: int) -> np.ndarray:
-    """Each image's cosine with each name, or zeros."""
-    if text is None:
-        return np.zeros((len(X), n_classes), np.float32)
-    return by_blocks(lambda block: unit_rows(block) @ text.T, X, rows=2048)
 
 
 def _name_weight(text: np.ndarray) -> float:
