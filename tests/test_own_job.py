@@ -235,6 +235,17 @@ def test_each_kind_of_evidence_is_estimated_in_its_own_way(folder, truth, text, 
     assert (tags(job.predict().table(), "boat") == truth["boat"]).mean() > 0.8
 
 
+def test_a_large_collection_is_estimated_on_a_sample(folder, truth, monkeypatch):
+    (folder / "new_labels.txt").write_text("boat: sea, not road")
+    job = fitted(folder)
+    monkeypatch.setattr("zslcore.own_data.estimate.MOST_IMAGES", len(truth) // 2)
+    estimate = job.estimate()
+
+    n_tested = int(estimate.text.split("Tested on ")[1].split()[0])
+    score = estimate.rows.set_index("method")["value"]
+    assert 0 < n_tested < (~job.data.train).sum() and score["Known labels"] > 90
+
+
 def test_with_nothing_new_the_held_out_images_are_predicted_blind(folder, truth):
     job = fitted(folder)
     table = job.predict().table()

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from zslcore.datasets.dataset import TaggingData
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.tagging.cooccurrence import Cooccurrence
+from zslcore.tagging.imputation import correlations
 
 
 class DescribedProtocol(TaggingProtocol):
@@ -33,7 +36,8 @@ class DescribedProtocol(TaggingProtocol):
         condition = ("written lines" if written else "derived lines") + (", told prevalence" if told else "")
         super().__init__(data, seed, partitions, condition=condition)
         self.n_for, self.n_against, self.written, self.told = n_for, n_against, written, told
-        self.correlation = self.Y.corr().fillna(0)
+        both, rates = self.counts.to_frame() / self.counts.total, self.counts.singles / self.counts.total
+        self.correlation = pd.DataFrame(correlations(both.to_numpy(), rates, rates), both.index, both.columns)
 
     def folds(self, split: str) -> list[list]:
         return [list(self.written)] if self.written else super().folds(split)

@@ -12,6 +12,7 @@ from zslcore.experiments.progress import with_progress
 from zslcore.experiments.recognition import ACCURACY
 from zslcore.experiments.rows import COLUMNS, pick, result_rows
 from zslcore.experiments.tagging import TaggingProtocol
+from zslcore.numerics import subsample
 from zslcore.own_data.evidence import Evidence
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.tagger import ZeroShotTagger
@@ -20,7 +21,7 @@ FEWEST_LABELS = 4  # a quarter of them are held out at a time
 FEWEST_CLASSES = 4  # two to hold out, and two to learn from
 ENOUGH_CLASSES = 8
 MOST_FOLDS = 8
-MOST_PER_CLASS = 100  # images that the estimate uses
+MOST_IMAGES, MOST_PER_CLASS = 20_000, 100  # that the estimate uses, for tagging and for recognition
 
 
 @dataclass
@@ -43,12 +44,13 @@ def estimate_tagging(
 
     `counts` are the evidence's. `by_name` adds the figure for labels that have only a name.
     """
-    labels, train = data.labels, data.train
+    rows = subsample(len(data.train), MOST_IMAGES, seed)
+    labels, train = data.labels.iloc[rows], data.train[rows]
     usable = (labels.notna().mean() >= 0.5) & (labels[train].nunique() == 2) & (labels[~train] == 1).any()
     if usable.sum() < 2:
         return no_estimate("too few labels are annotated to test on")
 
-    data = replace(data, labels=labels.loc[:, usable])
+    data = replace(data, X=data.X[rows], labels=labels.loc[:, usable], train=train)
     annotated = TaggingProtocol(data, seed, partitions=1)
     protocols = {}
     if counts is not None:
