@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zslcore.numerics import by_blocks
 from zslcore.own_data.batch import Batch, features_in, images_in, row_names
 from zslcore.own_data.predictions import NONE_OF_THESE, Predictions
 from zslcore.storage import atomic
+from zslcore.tagging.kernel_ridge import BLOCK
 from zslcore.validation import listed
 
 FORMAT_VERSION = 1
@@ -99,7 +101,7 @@ class Model:
         """
         names = pd.Index(self.estimator.classes_)
         if self.task == "tagging":
-            chances = self.estimator.predict_proba(batch.X)
+            chances = by_blocks(lambda block: self.estimator.predict_proba(block).astype(np.float32), batch.X, BLOCK)
             chosen, if_none = chances >= self.estimator.thresholds_, ""
         else:
             answers = self.estimator.classify(batch.X)
@@ -110,7 +112,7 @@ class Model:
             )
 
         order = [*self.new, *names.drop(self.new)]
-        probabilities = pd.DataFrame(chances, columns=names, dtype=np.float32)
+        probabilities = pd.DataFrame(chances, columns=names, copy=False)
         return Predictions(batch, probabilities[order], pd.DataFrame(chosen, columns=names)[order], if_none)
 
     def save(self, folder: str | Path) -> None:
