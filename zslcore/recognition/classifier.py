@@ -179,6 +179,7 @@ class ZeroShotClassifier(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------
@@ -193,6 +194,7 @@ class ZeroShotClassifier(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------
@@ -207,6 +209,7 @@ class ZeroShotClassifier(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------
@@ -221,6 +224,7 @@ class ZeroShotClassifier(Recogniser):
         Parameters
         ----------
         X : array of shape (n_images, n_features)
+            The images' features.
 
         Returns
         -------
