@@ -105,7 +105,7 @@ def test_a_mean_of_few_images_is_trusted_less():
     measured = prototypes.class_means(points, codes)
 
     errors = np.square(measured - true_means).mean(axis=1) / true_means.var()
-    np.testing.assert_allclose(prototypes.sampling_noise(points, measured, codes), errors, rtol=0.4)
+    np.testing.assert_allclose(prototypes.sampling_noise(points - measured[codes], measured, codes), errors, rtol=0.4)
 
 
 def test_the_density_is_scipys():

@@ -101,6 +101,7 @@ class Model:
         """
         names = pd.Index(self.estimator.classes_)
         if self.task == "tagging":
+            # A large collection's probabilities would take gigabytes in double precision.
             chances = by_blocks(lambda block: self.estimator.predict_proba(block).astype(np.float32), batch.X, BLOCK)
             chosen, if_none = chances >= self.estimator.thresholds_, ""
         else:

@@ -93,16 +93,17 @@ class Prototypes:
         whitened = (X - centre) @ whitening
         points = unit_rows(whitened)
         measured = class_means(points, codes)
+        deviations = points - measured[codes]
 
         kernel = class_kernel(attributes, text, measured)
-        predicted, covariance, errors = regress(kernel, measured, sampling_noise(points, measured, codes))
+        predicted, covariance, errors = regress(kernel, measured, sampling_noise(deviations, measured, codes))
 
         # On the axes of the prior's own covariance, the directions are independent.
         spread = points.T @ points / len(points)
         variance, axes = np.linalg.eigh(ERROR_SHARE * errors.T @ errors / len(errors) + SPREAD_SHARE * spread)
 
         # The unit of length is the scatter within a class, along the axes on which the classes differ.
-        scatter = ((points - measured[codes]) @ axes[:, -len(measured) :]).std()
+        scatter = (deviations @ axes[:, -len(measured) :]).std()
         radius = 1 / max(float(scatter), 0.1 * float(measured.std()), 1e-6)
         variance = radius**2 * np.maximum(variance, 0) + LEAST_VARIANCE
         means = radius * np.vstack([predicted, measured]) @ axes
@@ -158,9 +159,9 @@ def class_kernel(attributes: np.ndarray | None, text: np.ndarray | None, means: 
     return np.exp(-KERNEL_SCALE * np.mean([_relative_distances(rows) for rows in descriptions], axis=0))
 
 
-def sampling_noise(points: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def sampling_noise(deviations: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The variance with which its images measure each class's mean, relative to the variance between the means."""
-    within, between = np.square(points - means[codes]).mean(), means.var(axis=0).mean()
+    within, between = np.square(deviations).mean(), means.var(axis=0).mean()
     return within / np.bincount(codes) / (between or 1)
 
 
