@@ -21,8 +21,10 @@ dependencies:
   - pandas=3.0
   - papermill=2.7
   - pillow=12.3
+  - pillow-heif=1.3
   - platformdirs=4.13
   - psutil=7.2
+  - pymatreader=1.3
   - pyyaml=6.0
   - requests=2.34
   - scikit-learn=1.9

@@ -11,7 +11,7 @@ from hypothesis import settings
 from PIL import Image
 
 from zslcore import Cooccurrence
-from zslcore.datasets.dataset import RecognitionData, TaggingData
+from zslcore.readers.dataset import RecognitionData, TaggingData
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -17,10 +17,11 @@ from sklearn.preprocessing import normalize
 
 from zslcore import ZeroShotClassifier
 from zslcore.metrics import class_accuracy
-from zslcore.recognition import classifier, mixture, prototypes
-from zslcore.recognition.components import distinct_images
-from zslcore.recognition.mixture import Mixture, Weights, infer_concentration, infer_membership, log_normal
-from zslcore.recognition.prototypes import Prior, regress
+from zslcore.recognition.classifier import estimator as classifier
+from zslcore.recognition.classifier import mixture, prototypes
+from zslcore.recognition.classifier.components import distinct_images
+from zslcore.recognition.classifier.mixture import Mixture, Weights, infer_concentration, infer_membership, log_normal
+from zslcore.recognition.classifier.prototypes import Prior, regress
 
 N_SEEN, N_UNSEEN, N_OTHER, SIZE = 45, 15, 30, 40
 

@@ -9,11 +9,11 @@ from PIL import Image
 from sklearn.metrics import average_precision_score
 
 from zslcore import BLZSL, COSTA, SPZSR, FisherVectors, ZeroShotClassifier, ZeroShotTagger
-from zslcore.datasets.dataset import RecognitionData, TaggingData
 from zslcore.experiments.loading import load
 from zslcore.experiments.recognition import RecognitionProtocol
 from zslcore.experiments.rows import pick
 from zslcore.experiments.tagging import TaggingProtocol
+from zslcore.readers.dataset import RecognitionData, TaggingData
 
 
 @pytest.fixture

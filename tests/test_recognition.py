@@ -39,10 +39,10 @@ from zslcore import (
 )
 from zslcore.metrics import class_accuracy
 from zslcore.numerics import nearest_others, unit_rows
-from zslcore.recognition.graphs import neighbour_graph, normalised, propagate
 from zslcore.recognition.kmeans import KMeansStarts
-from zslcore.recognition.kodirov import adapted_dictionary, sparse_codes
-from zslcore.recognition.multiview import multiview_cca
+from zslcore.recognition.rivals.graphs import neighbour_graph, normalised, propagate
+from zslcore.recognition.rivals.kodirov import adapted_dictionary, sparse_codes
+from zslcore.recognition.rivals.multiview import multiview_cca
 from zslcore.recognition.simplex import convex_weights, project_groups
 from zslcore.recognition.structured import algorithm_1
 from zslcore.recognition.task import Task

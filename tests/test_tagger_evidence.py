@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from zslcore import Cooccurrence, ZeroShotTagger
 from zslcore.metrics import average_precision
 from zslcore.numerics import unit_rows
-from zslcore.tagging.calibration import threshold
 from zslcore.tagging.logistic import logistic_posterior, shift_to
+from zslcore.tagging.tagger.calibration import threshold
 
 NEW = ["l00", "l05", "l10"]
 

@@ -12,8 +12,8 @@ from zslcore import COSTA, Cooccurrence, LinearSVMs, ZeroShotTagger
 from zslcore.metrics import average_precision
 from zslcore.numerics import fit_sigmoids
 from zslcore.tagging.costa import SIMILARITIES, similarities
-from zslcore.tagging.imputation import complete_counts
-from zslcore.tagging.kernel_ridge import KernelRidge, Settings
+from zslcore.tagging.tagger.imputation import complete_counts
+from zslcore.tagging.tagger.kernel_ridge import KernelRidge, Settings
 
 
 def mean_ap(model, tagging):

@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator
 
 from zslcore.metrics import average_precision
 from zslcore.numerics import by_blocks, centre_and_length
-from zslcore.parallel import sharing_cores
 from zslcore.svm_solver import svm_path
 from zslcore.validation import check_batch, check_labels, check_matrix, check_positive, check_training, name_array
 
@@ -62,7 +61,6 @@ class LinearSVMs(BaseEstimator):
         self.tol = tol
         self.random_state = random_state
 
-    @sharing_cores()
     def fit(self, X: Any, Y: Any, margins: Any = None) -> Self:
         """Fit every label's SVM.
 

@@ -7,12 +7,10 @@ from sklearn.manifold import TSNE
 
 from zslcore.experiments.recognition import RecognitionProtocol
 from zslcore.numerics import subsample, unit_rows
-from zslcore.parallel import sharing_cores
 
 MOST_IMAGES = 3000
 
 
-@sharing_cores()
 def class_map(protocol: RecognitionProtocol) -> pd.DataFrame:
     """Place up to 3,000 images of the unseen classes on a t-SNE map.
 

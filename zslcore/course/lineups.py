@@ -8,15 +8,15 @@ from sklearn.frozen import FrozenEstimator
 
 from zslcore.experiments.recognition import RecognitionProtocol
 from zslcore.recognition.blzsl import BLZSL
-from zslcore.recognition.dap import DAP
-from zslcore.recognition.eszsl import ESZSL
-from zslcore.recognition.jlse import JLSE
-from zslcore.recognition.kodirov import KodirovUDA
-from zslcore.recognition.multiview import MultiViewPropagation
-from zslcore.recognition.propagation import NeighborhoodPropagation
-from zslcore.recognition.ranking import ALE, SJE, DeViSE
+from zslcore.recognition.rivals.dap import DAP
+from zslcore.recognition.rivals.eszsl import ESZSL
+from zslcore.recognition.rivals.jlse import JLSE
+from zslcore.recognition.rivals.kodirov import KodirovUDA
+from zslcore.recognition.rivals.multiview import MultiViewPropagation
+from zslcore.recognition.rivals.propagation import NeighborhoodPropagation
+from zslcore.recognition.rivals.ranking import ALE, SJE, DeViSE
+from zslcore.recognition.rivals.sse import SSE
 from zslcore.recognition.spzsr import SPZSR
-from zslcore.recognition.sse import SSE
 from zslcore.tagging.costa import COSTA
 
 COSTA_VARIANTS = {

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from zslcore.datasets.dataset import RecognitionData, TaggingData, indicator_table, training_rows
 from zslcore.datasets.downloads import fetch
 from zslcore.datasets.published import cub_unseen
+from zslcore.readers.dataset import RecognitionData, TaggingData, indicator_table, training_rows
 
 XLSA17 = {"awa1": "AWA1", "awa2": "AWA2", "apy": "APY", "sun": "SUN", "cub_resnet": "CUB"}
 AWA_UNSEEN = "chimpanzee giant+panda leopard persian+cat pig hippopotamus humpback+whale raccoon rat seal"

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from zslcore.datasets.dataset import Dataset
 from zslcore.datasets.scenes import scenes_folder
+from zslcore.readers.dataset import Dataset
 from zslcore.readers.own import read_own
 
 NAME = "scenes (synthetic)"

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from zslcore.datasets.dataset import RecognitionData, TaggingData, indicator_table, random_half, training_rows
 from zslcore.datasets.downloads import fetch
 from zslcore.readers.arrays import read_mulan
+from zslcore.readers.dataset import RecognitionData, TaggingData, indicator_table, random_half, training_rows
 from zslcore.readers.new_labels import read_captions
 
 LABEL_IMAGES = 50  # rarer labels are dropped

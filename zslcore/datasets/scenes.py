@@ -10,8 +10,8 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 from zslcore.datasets import drawings
-from zslcore.datasets.dataset import indicator_table
 from zslcore.datasets.drawings import INDOORS, OBJECTS, OUTDOORS
+from zslcore.readers.dataset import indicator_table
 from zslcore.storage import data_home
 
 SIZE = 96

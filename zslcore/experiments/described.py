@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from zslcore.datasets.dataset import TaggingData
 from zslcore.experiments.tagging import TaggingProtocol
+from zslcore.readers.dataset import TaggingData
 from zslcore.tagging.cooccurrence import Cooccurrence
-from zslcore.tagging.imputation import correlations
+from zslcore.tagging.tagger.imputation import correlations
 
 
 class DescribedProtocol(TaggingProtocol):

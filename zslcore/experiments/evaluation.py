@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from zslcore.datasets.dataset import RecognitionData, TaggingData, training_rows
 from zslcore.experiments.contract import check_methods
 from zslcore.experiments.loading import load
 from zslcore.experiments.recognition import RecognitionProtocol
 from zslcore.experiments.tagging import TaggingProtocol
+from zslcore.readers.dataset import RecognitionData, TaggingData, training_rows
 
 
 def evaluate(

@@ -18,7 +18,7 @@ from zslcore.svm import linear_scores
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.costa import COSTA
 from zslcore.tagging.few_shot import FewShotSVM
-from zslcore.tagging.tagger import ZeroShotTagger
+from zslcore.tagging.tagger.estimator import ZeroShotTagger
 
 NEGATIVES = 200
 RELATIVE_CS = (0.03, 0.3, 3)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from zslcore.datasets.catalogue import read
-from zslcore.datasets.dataset import TaggingData
 from zslcore.datasets.published import captions
 from zslcore.features.cache import cached_text, cached_transform, fit_once, image_keys, make_encoder
 from zslcore.features.images import listing_broken
+from zslcore.readers.dataset import TaggingData
 from zslcore.readers.new_labels import read_captions
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 

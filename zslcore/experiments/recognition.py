@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_curve, precision_recall_fscore_support
 
-from zslcore.datasets.dataset import RecognitionData, random_half
 from zslcore.experiments.contract import check_methods, configured, fit_with, is_transductive
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, class_accuracy, harmonic_mean
-from zslcore.parallel import parallel_map, sharing_cores
+from zslcore.parallel import parallel_map
+from zslcore.readers.dataset import RecognitionData, random_half
 from zslcore.svm import tuned_svms
 from zslcore.validation import columns_for
 
@@ -59,7 +59,6 @@ class RecognitionProtocol:
         """The images of the unseen classes."""
         return self.data.X[self.data.unseen]
 
-    @sharing_cores()
     def fit(self, method: Any, **settings: Any) -> Any:
         """Fit a copy of a method on the seen classes.
 
@@ -98,7 +97,6 @@ class RecognitionProtocol:
         rows = self.score({name: self.fit(method, random_state=seed)}, condition)
         return rows.assign(seed=seed, seconds=np.where(rows["item"] == "", round(time.perf_counter() - start, 3), 0))
 
-    @sharing_cores()
     def score(self, models: Mapping[str, Any], condition: str = "") -> pd.DataFrame:
         """Accuracy, precision and retrieval mAP among the unseen classes, with rows for each class.
 
@@ -164,7 +162,6 @@ class RecognitionProtocol:
             raise ValueError("The generalised setting needs a seen class with five images or more.")
         return RecognitionProtocol(replace(self.data, train=train), self.seed, self.names_only)
 
-    @sharing_cores()
     def supervised(self) -> pd.DataFrame:
         """The ceiling, as in the paper's introduction: SVMs trained on half of the unseen images label the rest."""
         half, predicted = random_half(len(self.y_test), self.seed), np.empty_like(self.y_test)

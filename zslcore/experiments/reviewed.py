@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslcore.datasets.dataset import TaggingData
 from zslcore.experiments.rows import result_rows
 from zslcore.experiments.tagging import TaggingProtocol
+from zslcore.readers.dataset import TaggingData
 
 
 class ReviewProtocol(TaggingProtocol):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from zslcore.datasets.dataset import Dataset
+from zslcore.readers.dataset import Dataset
 
 # `condition` names a variant of the protocol. `item` is a label or a class, or empty for the summary.
 KEYS = ["dataset", "features", "split", "condition", "method", "metric", "item", "seed"]

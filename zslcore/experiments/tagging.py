@@ -11,12 +11,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from zslcore.datasets.dataset import TaggingData
 from zslcore.experiments.contract import check_methods, configured, fit_with
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, best_f1, calibration_error, f1
-from zslcore.parallel import sharing_cores
+from zslcore.readers.dataset import TaggingData
 from zslcore.svm import LinearSVMs, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 from zslcore.validation import columns_for
@@ -148,7 +147,6 @@ class TaggingProtocol:
         """
         return {"counts": self.counts, "text": None if self.data.text is None else self.data.text.loc[self.Y.columns]}
 
-    @sharing_cores()
     def fit(self, method: Any, unseen: list) -> Any:
         """Fit a copy of a zero-shot method that never sees these labels' annotations.
 
@@ -248,7 +246,6 @@ class TaggingProtocol:
         return result_rows(self.data, records, method=name, split=split, condition=self.condition, seed=self.seed)
 
 
-@sharing_cores()
 def _measure(model: Any, X: np.ndarray, truth: pd.DataFrame) -> pd.DataFrame:
     """A row per label and a column per metric."""
     labels = truth.columns

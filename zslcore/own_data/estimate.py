@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from zslcore.datasets.dataset import RecognitionData, TaggingData
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.recognition import ACCURACY
 from zslcore.experiments.rows import COLUMNS, pick, result_rows
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.numerics import subsample
 from zslcore.own_data.evidence import Evidence
+from zslcore.readers.dataset import RecognitionData, TaggingData
 from zslcore.tagging.cooccurrence import Cooccurrence
-from zslcore.tagging.tagger import ZeroShotTagger
+from zslcore.tagging.tagger.estimator import ZeroShotTagger
 
 FEWEST_LABELS = 4  # a quarter of them are held out at a time
 FEWEST_CLASSES = 4  # two to hold out, and two to learn from

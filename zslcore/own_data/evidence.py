@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslcore.datasets.dataset import TaggingData
 from zslcore.experiments.described import DescribedProtocol
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.readers.cells import key
+from zslcore.readers.dataset import TaggingData
 from zslcore.readers.new_labels import NewLabels
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
-from zslcore.tagging.imputation import complete_counts
 from zslcore.tagging.mentions import LabelFinder
+from zslcore.tagging.tagger.imputation import complete_counts
 from zslcore.tagging.typed_lines import parse_descriptions
 from zslcore.validation import listed
 

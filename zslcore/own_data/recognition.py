@@ -11,7 +11,7 @@ from zslcore.own_data.estimate import Estimate, estimate_recognition
 from zslcore.own_data.job import Job, picked
 from zslcore.own_data.predictions import NONE_OF_THESE, Predictions
 from zslcore.own_data.saved import Model
-from zslcore.recognition.classifier import ZeroShotClassifier
+from zslcore.recognition.classifier.estimator import ZeroShotClassifier
 
 
 @dataclass(kw_only=True, eq=False)

@@ -15,7 +15,7 @@ from zslcore.numerics import by_blocks
 from zslcore.own_data.batch import Batch, features_in, images_in, row_names
 from zslcore.own_data.predictions import NONE_OF_THESE, Predictions
 from zslcore.storage import atomic
-from zslcore.tagging.kernel_ridge import BLOCK
+from zslcore.tagging.tagger.kernel_ridge import BLOCK
 from zslcore.validation import listed
 
 FORMAT_VERSION = 1
@@ -28,17 +28,17 @@ CLASSES = {
     "FisherVectors": "features.fisher",
     "DeepFeatures": "features.deep",
     "ImageTextFeatures": "features.image_text",
-    "ZeroShotTagger": "tagging.tagger",
-    "Kernel": "tagging.kernel_ridge",
-    "NameModel": "tagging.names",
-    "NameScores": "tagging.names",
-    "ZeroShotClassifier": "recognition.classifier",
-    "Components": "recognition.components",
-    "Prototypes": "recognition.prototypes",
-    "Prior": "recognition.prototypes",
-    "Weights": "recognition.mixture",
-    "Line": "recognition.mixture",
-    "Limits": "recognition.calibration",
+    "ZeroShotTagger": "tagging.tagger.estimator",
+    "Kernel": "tagging.tagger.kernel_ridge",
+    "NameModel": "tagging.tagger.names",
+    "NameScores": "tagging.tagger.names",
+    "ZeroShotClassifier": "recognition.classifier.estimator",
+    "Components": "recognition.classifier.components",
+    "Prototypes": "recognition.classifier.prototypes",
+    "Prior": "recognition.classifier.prototypes",
+    "Weights": "recognition.classifier.mixture",
+    "Line": "recognition.classifier.mixture",
+    "Limits": "recognition.classifier.calibration",
 }
 
 

@@ -16,7 +16,7 @@ from zslcore.own_data.job import MOST_SUMMARISED, Job, picked
 from zslcore.own_data.predictions import Predictions
 from zslcore.own_data.saved import Model
 from zslcore.tagging.cooccurrence import Cooccurrence
-from zslcore.tagging.tagger import ZeroShotTagger
+from zslcore.tagging.tagger.estimator import ZeroShotTagger
 
 
 @dataclass(kw_only=True, eq=False)

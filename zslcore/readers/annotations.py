@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pandas as pd
 import yaml
 
-from zslcore.datasets.dataset import indicator_table
 from zslcore.readers.cells import number, one_spelling
+from zslcore.readers.dataset import indicator_table
 from zslcore.readers.files import read_json, read_text, with_suffix
 from zslcore.readers.formats import refusal
 from zslcore.readers.limits import check_limit

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from zslcore.datasets.dataset import RecognitionData, TaggingData, training_rows
 from zslcore.readers.annotations import READERS
 from zslcore.readers.cells import key
 from zslcore.readers.classes import read_classes
 from zslcore.readers.columns import declared_roles, label_roles
+from zslcore.readers.dataset import RecognitionData, TaggingData, training_rows
 from zslcore.readers.label_tables import LabelTable, read_labels
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading, ambiguous, setting

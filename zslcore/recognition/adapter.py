@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from zslcore.parallel import sharing_cores
 from zslcore.recognition.base import BaseLearner, Recogniser
 from zslcore.recognition.blzsl import BLZSL
 from zslcore.recognition.task import Task
@@ -24,7 +23,6 @@ class BatchAdapter(Recogniser):
     random_state: int
     transductive = True
 
-    @sharing_cores()
     def fit(self, X: Any, y: Any, attributes: Any) -> Self:
         """Fit the base learner, then choose this method's settings on held-out seen classes.
 
@@ -63,7 +61,6 @@ class BatchAdapter(Recogniser):
         self.best_params_ = best_settings(self._candidates(), partial(self._score_candidates, attributes), folds)
         return self
 
-    @sharing_cores()
     def decision_function(self, X: Any) -> np.ndarray:
         """Takes the whole batch, and each image's scores depend on the others.
 

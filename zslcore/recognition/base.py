@@ -11,7 +11,6 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import check_is_fitted
 
 from zslcore.numerics import by_blocks, feature_units, unit_rows
-from zslcore.parallel import sharing_cores
 from zslcore.recognition.task import Task
 from zslcore.recognition.tuning import best_settings, seen_penalty, validation_folds
 from zslcore.validation import check_batch, check_positive, check_training, listed
@@ -95,7 +94,6 @@ class BaseLearner(Recogniser):
     generalized = False
     class_vectors_: np.ndarray
 
-    @sharing_cores()
     def fit(self, X: Any, y: Any, attributes: Any) -> Self:
         """Choose the settings on held-out seen classes, then learn from all of them.
 

@@ -17,9 +17,9 @@ from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol, skewe
 from zslcore.experiments.rows import pick
 from zslcore.metrics import class_accuracy
 from zslcore.numerics import subsample
-from zslcore.recognition.classifier import ZeroShotClassifier
-from zslcore.recognition.mixture import Mixture, log_normal
-from zslcore.recognition.prototypes import Prototypes
+from zslcore.recognition.classifier.estimator import ZeroShotClassifier
+from zslcore.recognition.classifier.mixture import Mixture, log_normal
+from zslcore.recognition.classifier.prototypes import Prototypes
 
 ADAPTED, ALONE = "ZeroShotClassifier", "ZeroShotClassifier (one at a time)"
 OUR_CLASSIFIERS = {ALONE: ZeroShotClassifier(transductive=False), ADAPTED: ZeroShotClassifier()}

@@ -18,10 +18,10 @@ from zslcore.experiments.reviewed import ReviewProtocol
 from zslcore.experiments.rows import pick
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.tagging.costa import similarities
-from zslcore.tagging.evidence import Evidence
-from zslcore.tagging.names import NameEvidence
-from zslcore.tagging.prior import Context
-from zslcore.tagging.tagger import ZeroShotTagger
+from zslcore.tagging.tagger.estimator import ZeroShotTagger
+from zslcore.tagging.tagger.evidence import Evidence
+from zslcore.tagging.tagger.names import NameEvidence
+from zslcore.tagging.tagger.prior import Context
 
 # Model-written from general knowledge, without a look at the counts.
 WRITTEN_LINES = {

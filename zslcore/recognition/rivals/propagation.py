@@ -8,7 +8,7 @@ from scipy import sparse
 
 from zslcore.numerics import centre_and_length, nearest_others
 from zslcore.recognition.adapter import BatchAdapter
-from zslcore.recognition.graphs import graph, propagate, standardised
+from zslcore.recognition.rivals.graphs import graph, propagate, standardised
 from zslcore.recognition.simplex import convex_weights
 from zslcore.validation import check_positive
 

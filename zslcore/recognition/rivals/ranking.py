@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zslcore.recognition.base import BaseLearner
-from zslcore.recognition.centred import centred_space
+from zslcore.recognition.rivals.centred import centred_space
 from zslcore.recognition.task import Task
 from zslcore.validation import check_positive
 

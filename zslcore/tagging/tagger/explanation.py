@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from zslcore.numerics import subsample
-from zslcore.tagging.evidence import Evidence
+from zslcore.tagging.tagger.evidence import Evidence
 
 MOST_IMAGES = 2000
 

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from zslcore.numerics import subsample, top_directions, unit_rows
-from zslcore.tagging.evidence import NOT_ANNOTATED
-from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.tagging.logistic import logistic_posterior, shift_to
+from zslcore.tagging.tagger.evidence import NOT_ANNOTATED
+from zslcore.tagging.tagger.kernel_ridge import KernelRidge
 
 # Prior standard deviations. All but the first are in log odds.
 SLOPE_DEVIATION = 0.3

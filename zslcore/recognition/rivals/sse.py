@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from zslcore.parallel import thread_map
 from zslcore.recognition.base import BaseLearner
-from zslcore.recognition.excess import count_above, excess_scores, excess_sums
+from zslcore.recognition.rivals.excess import count_above, excess_scores, excess_sums
 from zslcore.recognition.simplex import convex_weights
 from zslcore.recognition.task import Task
 from zslcore.svm import LinearSVMs

@@ -7,12 +7,12 @@ from scipy.special import expit, logit
 
 from zslcore.numerics import by_blocks
 from zslcore.tagging import prevalence
-from zslcore.tagging.calibration import calibrate
-from zslcore.tagging.evidence import NOT_ANNOTATED, Evidence
-from zslcore.tagging.imputation import Moments, fit_logistic, moments_from_counts
-from zslcore.tagging.kernel_ridge import KernelRidge
-from zslcore.tagging.names import NameEvidence
 from zslcore.tagging.prevalence import Belief
+from zslcore.tagging.tagger.calibration import calibrate
+from zslcore.tagging.tagger.evidence import NOT_ANNOTATED, Evidence
+from zslcore.tagging.tagger.imputation import Moments, fit_logistic, moments_from_counts
+from zslcore.tagging.tagger.kernel_ridge import KernelRidge
+from zslcore.tagging.tagger.names import NameEvidence
 
 
 class Context(NamedTuple):

@@ -9,8 +9,8 @@ from scipy import linalg
 
 from zslcore.numerics import unit_rows
 from zslcore.recognition.base import BaseLearner
-from zslcore.recognition.centred import centred_space
-from zslcore.recognition.graphs import neighbour_graph, normalised, propagate
+from zslcore.recognition.rivals.centred import centred_space
+from zslcore.recognition.rivals.graphs import neighbour_graph, normalised, propagate
 from zslcore.recognition.task import Task
 from zslcore.validation import check_positive
 

@@ -8,8 +8,8 @@ from scipy.special import log_softmax, logsumexp, ndtri, stdtrit
 
 from zslcore.metrics import class_accuracy, harmonic_mean
 from zslcore.numerics import fit_sigmoids
-from zslcore.recognition.mixture import Line, Mixture, Weights, unseen_lead
-from zslcore.recognition.prototypes import class_means
+from zslcore.recognition.classifier.mixture import Line, Mixture, Weights, unseen_lead
+from zslcore.recognition.classifier.prototypes import class_means
 
 PULL = 0.2  # towards the weights that a fit starts from, on a logarithmic scale
 PENALTIES = np.linspace(0, 3, 13)

@@ -11,12 +11,11 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from zslcore.numerics import by_blocks, centre_and_length, subsample, unit_rows
-from zslcore.parallel import sharing_cores
 from zslcore.recognition.base import Recogniser
-from zslcore.recognition.calibration import Fold, Limits, calibrate
-from zslcore.recognition.components import Components, distinct_images
-from zslcore.recognition.mixture import Mixture, Weights
-from zslcore.recognition.prototypes import Prototypes, class_means
+from zslcore.recognition.classifier.calibration import Fold, Limits, calibrate
+from zslcore.recognition.classifier.components import Components, distinct_images
+from zslcore.recognition.classifier.mixture import Mixture, Weights
+from zslcore.recognition.classifier.prototypes import Prototypes, class_means
 from zslcore.recognition.task import Task
 from zslcore.recognition.tuning import HeldOutClasses
 from zslcore.validation import (
@@ -138,7 +137,6 @@ class ZeroShotClassifier(Recogniser):
         self.generalized = generalized
         self.random_state = random_state
 
-    @sharing_cores()
     def fit(self, X: Any, y: Any, attributes: Any = None, text: Any = None) -> Self:
         """Learn the priors from the seen classes, and from the descriptions of all the classes.
 
@@ -170,7 +168,6 @@ class ZeroShotClassifier(Recogniser):
             self._fit_seen(check_training(self, X), y, attributes, text)
         return self
 
-    @sharing_cores()
     def classify(self, X: Any) -> Answers:
         """When transductive, takes the whole batch, and each image's class depends on the others.
 

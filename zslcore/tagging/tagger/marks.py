@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from zslcore.tagging.evidence import NOT_ANNOTATED
+from zslcore.tagging.tagger.evidence import NOT_ANNOTATED
 
 CERTAIN = 1e-15  # how near a marked image's probability comes to 0 or 1, so that its log odds stay finite
 

@@ -16,10 +16,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from zslcore.numerics import by_blocks, subsample
-from zslcore.tagging.evidence import Evidence
-from zslcore.tagging.kernel_ridge import KernelRidge
 from zslcore.tagging.logistic import logistic_posterior, shift_to
 from zslcore.tagging.prevalence import Belief, by_regression
+from zslcore.tagging.tagger.evidence import Evidence
+from zslcore.tagging.tagger.kernel_ridge import KernelRidge
 
 DEFAULT_WEIGHTS = np.array([0.45, 0.1, 0.9, 0.3, 0.6])  # of the predictors, in log odds per standard deviation
 DEFAULT_WORTH = 30  # the defaults count as this many known labels

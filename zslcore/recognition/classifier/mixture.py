@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit, gammaln, logit, logsumexp, softmax
 
 from zslcore.numerics import by_blocks, nearest_others
-from zslcore.recognition.prototypes import EXAMPLE_WEIGHT, Prior
+from zslcore.recognition.classifier.prototypes import EXAMPLE_WEIGHT, Prior
 
 N_STEPS = 6
 N_SINKHORN_STEPS = 20

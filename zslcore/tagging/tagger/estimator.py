@@ -12,19 +12,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from zslcore.numerics import by_blocks
-from zslcore.parallel import sharing_cores
-from zslcore.tagging.answers import Posterior, answer_basis
-from zslcore.tagging.calibration import calibrate, threshold
 from zslcore.tagging.cooccurrence import Cooccurrence
-from zslcore.tagging.evidence import NOT_ANNOTATED, Evidence
-from zslcore.tagging.explanation import Explainer
-from zslcore.tagging.imputation import standardise
-from zslcore.tagging.kernel_ridge import BLOCK, KernelRidge, Settings, choose_settings
 from zslcore.tagging.logistic import shift_to
-from zslcore.tagging.marks import fingerprints, keep_answers
-from zslcore.tagging.names import LABELS_AT_ONCE, NameEvidence, weigh_names
 from zslcore.tagging.prevalence import Belief
-from zslcore.tagging.prior import Context, assumed_prevalence, extend, learning_targets, weigh_context
+from zslcore.tagging.tagger.answers import Posterior, answer_basis
+from zslcore.tagging.tagger.calibration import calibrate, threshold
+from zslcore.tagging.tagger.evidence import NOT_ANNOTATED, Evidence
+from zslcore.tagging.tagger.explanation import Explainer
+from zslcore.tagging.tagger.imputation import standardise
+from zslcore.tagging.tagger.kernel_ridge import BLOCK, KernelRidge, Settings, choose_settings
+from zslcore.tagging.tagger.marks import fingerprints, keep_answers
+from zslcore.tagging.tagger.names import LABELS_AT_ONCE, NameEvidence, weigh_names
+from zslcore.tagging.tagger.prior import Context, assumed_prevalence, extend, learning_targets, weigh_context
 from zslcore.validation import check_batch, check_training, listed, name_array
 
 STATISTICS = ["tagged", "precision", "precision low", "precision high", "recall"]
@@ -94,7 +93,6 @@ class ZeroShotTagger(BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    @sharing_cores()
     def fit(
         self, X: Any, Y: Any = None, counts: Cooccurrence | None = None, text: pd.DataFrame | None = None,
         prevalence: Mapping | None = None,

@@ -1,0 +1,1 @@
+"""Our method for one class an image."""

@@ -1,0 +1,1 @@
+"""The other methods of SP-ZSR's Table 1, and their relatives."""
