@@ -1,5 +1,6 @@
 """The checks that every estimator makes on its input."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +23,15 @@ def listed(names: Iterable, most: int = 10) -> str:
     """
     shown = [repr(name.item() if isinstance(name, np.generic) else name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def fold(name: object) -> str:
+    """What two spellings of one name share: letter case, underscores, extra spaces and Unicode forms do not count.
+
+    >>> fold(" Coffee_Table "), fold("coffee  table")
+    ('coffee table', 'coffee table')
+    """
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
 
 
 def name_array(names: Iterable) -> np.ndarray:
