@@ -74,3 +74,13 @@ def test_hsun_with_one_object_or_none(cache):
     data = read("hsun", "tagging")
     assert data.labels.to_numpy().tolist() == [[1, 1], [0, 1], [0, 0]] and data.train.tolist() == [True, True, False]
     assert data.images[0] == folder / "a.jpg"
+
+
+@pytest.mark.real_data
+def test_the_proposed_split_holds_back_a_fifth_of_the_seen_images(real):
+    real("cub")
+    data = read("cub", "recognition", split="proposed")
+    held_back = ~data.train & ~data.unseen
+    assert data.unseen.sum() == 2967 and held_back.sum() == pytest.approx(1764, rel=0.04)  # Xian et al.'s counts
+    assert set(data.y[held_back]) == set(data.y[data.train])
+    assert [name.split("/")[0] for name in data.ids] == data.y.tolist()

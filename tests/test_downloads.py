@@ -145,6 +145,28 @@ def test_photographs_are_taken_out_of_a_repositorys_archive(server, sources, cac
     assert kept(catalogue.fetch("cub_photos")) == ["images/001.Albatross/a.jpg"]
 
 
+def test_voc_is_checked_by_its_md5_and_difficult_is_not_annotated(server, cache, monkeypatch):
+    files = {
+        "ImageSets/Main/diningtable_train.txt": b"000012 -1\n000017  1\n000023  0\n",
+        "ImageSets/Main/train_train.txt": b"000012  1\n000017 -1\n000023 -1\n",
+        "ImageSets/Main/train_val.txt": b"000005  1\n",
+        "JPEGImages/000012.jpg": b"",
+        "Annotations/000012.xml": b"",
+    }
+    tar = tar_of({f"VOCdevkit/VOC2007/{name}": content for name, content in files.items()})
+    server.reply = lambda path: (200, tar)
+    archive = replace(downloads.ARCHIVES["voc"][0], url=f"{server.url}/voc.tar")
+    monkeypatch.setitem(downloads.ARCHIVES, "voc", [archive])
+    with pytest.raises(OSError, match="checksum"):
+        catalogue.read("voc", "tagging")
+
+    monkeypatch.setitem(downloads.ARCHIVES, "voc", [replace(archive, checksum=f"md5:{hashlib.md5(tar).hexdigest()}")])
+    data = catalogue.read("voc", "tagging")
+    assert data.labels.fillna(9).to_dict("list") == {"dining table": [0, 1, 9], "train": [1, 0, 0]}
+    assert data.ids == ["000012.jpg", "000017.jpg", "000023.jpg"] and data.images[0].exists()
+    assert not (cache / "voc/Annotations").exists()
+
+
 @pytest.mark.real_data
 @pytest.mark.parametrize("name", ["miniplaces", "ucmerced", "cub_photos"])
 def test_the_fingerprints_are_those_of_the_real_files(real, name):

@@ -3,8 +3,9 @@
 Readers are imported when they are called, so that the command can check a name at once.
 """
 
+import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -50,6 +51,7 @@ DATASETS = {
         ("miniplaces",), "published:miniplaces_objects", "published:miniplaces_scenes", "random", has_images=True
     ),
     "ucmerced": Entry(("ucmerced",), "published:ucmerced_tags", "published:ucmerced_scenes", "random", has_images=True),
+    "voc": Entry(("voc",), tagging="published:voc", has_images=True),
     "sun09": Entry(("sun09",), tagging="published:sun09"),
     "corel5k": Entry(("corel5k",), tagging="published:corel5k"),
     "hsun": Entry(("hsun",), tagging="benchmarks:hsun", has_images=True),
@@ -116,7 +118,16 @@ def read(
     if task not in entry.tasks:
         raise ValueError(f"{dataset} is a data set for {entry.tasks[0]}, not for {task}.")
     arguments = entry.arguments | ({"split": split or entry.split} if task == "recognition" else {})
-    return _function(getattr(entry, task))(seed=seed, **arguments)
+    data = _function(getattr(entry, task))(seed=seed, **arguments)
+    return replace(data, ids=data.ids or _ids(data))
+
+
+def _ids(data: Any) -> list[str]:
+    """Each image's path below the folder that holds them all. Ready features are known by their rows, from 1."""
+    if not data.images:
+        return [str(row + 1) for row in range(len(data.X))]
+    folder = os.path.commonpath({image.parent for image in data.images})
+    return [image.relative_to(folder).as_posix() for image in data.images]
 
 
 def offers(dataset: str | Path, read_as: str | None = None, leave_out: Iterable[str | Path] = ()) -> set[str]:

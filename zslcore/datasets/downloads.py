@@ -47,6 +47,14 @@ def _extract_from_commit(pattern: str, archive: Path, folder: Path) -> None:
                 tar.extract(member.replace(name=name), folder, filter=_usual_permissions)
 
 
+def _extract_voc(archive: Path, folder: Path) -> None:
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            name = member.name.removeprefix("VOCdevkit/VOC2007/")
+            if member.isfile() and name.startswith(("JPEGImages/", "ImageSets/Main/")):
+                tar.extract(member.replace(name=name), folder, filter=_usual_permissions)
+
+
 def _extract_ucmerced_tags(archive: Path, folder: Path) -> None:
     _extract_all(archive, archive.with_suffix(""))
     (folder / "multilabels").mkdir()
@@ -122,6 +130,14 @@ ARCHIVES = {
             ("images/*/*.jpg",),
             fingerprint="d4cdfe5f64c9c727cd1f2016cf69c69adb5a13552a1d499c8dcc611f57f8d48c",
             extract=partial(_extract_from_commit, "images/*/*.jpg"),
+        )
+    ],
+    "voc": [
+        Archive(
+            "https://thor.robots.ox.ac.uk/pascal/VOC/voc2007/VOCtrainval_06-Nov-2007.tar",
+            ("ImageSets/Main/*_train.txt", "JPEGImages/*.jpg"),
+            checksum="md5:c52e279531787c972589f7e41ab4ae64",
+            extract=_extract_voc,
         )
     ],
     "xlsa17": [Archive("https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip", ("**/res101.mat",))],

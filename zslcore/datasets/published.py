@@ -22,6 +22,7 @@ UCMERCED_SCENES = {
         "parking lot", "sparse residential", "storage tanks", "tennis court",
     )
 }  # fmt: skip
+VOC_NAMES = {"diningtable": "dining table", "pottedplant": "potted plant", "tvmonitor": "tv monitor"}
 
 
 def _miniplaces() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
@@ -87,6 +88,20 @@ def ucmerced_scenes(seed: int, split: str) -> RecognitionData:
     return _scenes("ucmerced", *_ucmerced(), seed, split)
 
 
+def voc(seed: int) -> TaggingData:
+    """The train half of Pascal VOC 2007 with its 20 objects, in seeded halves."""
+    folder, columns = fetch("voc"), {}
+    for file in sorted(folder.glob("ImageSets/Main/*_train.txt")):
+        name = file.name.removesuffix("_train.txt")
+        columns[VOC_NAMES.get(name, name)] = pd.read_csv(file, sep=r"\s+", header=None, dtype={0: str}).set_index(0)[1]
+    # 0 marks an image whose only such object is "difficult". VOC leaves it out of that label's score.
+    labels = pd.DataFrame(columns).replace({0: np.nan, -1: 0}).astype(np.float32)
+    images = [folder / f"JPEGImages/{name}.jpg" for name in labels.index]
+    return TaggingData(
+        name="voc", images=images, labels=labels.reset_index(drop=True), train=random_half(len(images), seed)
+    )
+
+
 def sun09(seed: int) -> TaggingData:
     """H-SUN's labels and split, with a detector's score per label in place of pixels."""
     folder = fetch("sun09")
@@ -142,8 +157,10 @@ def cub(seed: int, split: str, word_vectors: bool = False) -> RecognitionData:
     per_class = [loadmat(folder / f"vgg/{name}.mat")["fc7"] for name in classes]
     y = np.repeat(np.array(classes, object), [len(rows) for rows in per_class])
     train = training_rows(y, split, seed, {name: cub_unseen(name) for name in ("standard", "proposed")})
+    # The ids let a user give vectors for CUB's own files. Within a class, the VGG rows are in an order of their own.
+    ids = (folder / "CUB_200_2011/images.txt").read_text("utf-8").split()[1::2]
     return RecognitionData(
-        name="cub_word2vec" if word_vectors else "cub", X=np.vstack(per_class), features="vgg", y=y,
+        name="cub_word2vec" if word_vectors else "cub", X=np.vstack(per_class), features="vgg", y=y, ids=ids,
         attributes=attributes, train=train, split=split,
     )  # fmt: skip
 

@@ -23,6 +23,7 @@ class Dataset:
     ids: list[str] = field(default_factory=list)
     features: str = "given"
     text: pd.DataFrame | None = None  # from an image-text model: a row per label or class, in the space of X
+    regions: np.ndarray | None = None  # from an image-text model: an item per image, indexed like the rows of X
     source: str | Path | None = None  # what `load` was given, so that other splits can be read
     encoder: Any = None  # what turned the images into X
     notes: list[str] = field(default_factory=list)  # how the files were read
@@ -99,7 +100,15 @@ def training_rows(y: np.ndarray, split: str, seed: int, named: dict[str, list] |
         raise ValueError(f"split must be {listed([*named, 'random'])} or a file of unseen classes, not {split!r}.")
     if absent := set(unseen) - set(classes):
         raise ValueError(f"The {split} split names classes that have no images: {listed(sorted(absent))}.")
-    return ~pd.Index(y).isin(unseen)
+    seen = ~pd.Index(y).isin(unseen)
+    return seen & ~random_fifth(y, seed) if split == "proposed" else seen
+
+
+def random_fifth(y: np.ndarray, seed: int) -> np.ndarray:
+    """Mark a seeded fifth of each class: the seen images that Xian et al.'s proposed split keeps for testing."""
+    shuffled = pd.Series(y).sample(frac=1, random_state=seed)
+    place_in_class = shuffled.groupby(shuffled).cumcount().sort_index()
+    return place_in_class.to_numpy() % 5 == 4
 
 
 def indicator_table(tags: list, names: list | None = None) -> pd.DataFrame:
