@@ -10,12 +10,13 @@ import pandas as pd
 import papermill
 import pytest
 
-from zslcore import Report, plots
+from zslcore import Report, pick, plots, recorded
 from zslcore.cli import main
 from zslcore.course.chapters import find_chapter
 from zslcore.course.folders import claim_for_chapter, claim_for_command
 from zslcore.course.parameters import check, convert
-from zslcore.experiments.recorded import read_results, reproduce
+from zslcore.course.studies import STUDIES
+from zslcore.experiments.recorded import chosen_studies, read_results, reproduce
 from zslcore.storage import bundled
 
 TARGET = re.compile(r"\]\((?!http)([^)#\s]+\.\w+)[)#]")
@@ -32,7 +33,7 @@ TARGET = re.compile(r"\]\((?!http)([^)#\s]+\.\w+)[)#]")
         ("costa -p features fischer", "Did you mean fisher?"),
         ("costa -p features sigilp", "Did you mean siglip?"),
         ("04 -p lambda_s -1", "lambda_s must be a number from 0 up"),
-        ("04 -p lambda_t lots", "lambda_t must be a number from 0 up"),
+        ("04 -p lambda_t lots", "lambda_t must be a number"),
         ("07 -p estimate perhaps", "estimate must be True or False"),
         ("07 -p predict nowhere", "nowhere does not exist"),
         ("04 -p scheduler localhost", "tcp://"),
@@ -52,12 +53,11 @@ def test_values_take_their_defaults_types(tmp_path, monkeypatch):
     assert convert("dataset", "2024", "scenes") == str(tmp_path / "2024")
 
 
-@pytest.mark.parametrize(
-    ("parameters", "message"), [({"estimate": "false"}, "True or False"), ({"sed": 1}, "Did you mean seed")]
-)
-def test_plain_papermill_is_checked_too(tmp_path, parameters, message):
-    with pytest.raises(papermill.PapermillExecutionError, match=message):
-        papermill.execute_notebook(find_chapter("07").path, tmp_path / "out.ipynb", parameters, progress_bar=False)
+def test_plain_papermill_is_checked_too(tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError, match="Did you mean seed"):
+        papermill.execute_notebook(find_chapter("07").path, tmp_path / "out.ipynb", {"sed": 1}, progress_bar=False)
+    with pytest.raises(ValueError, match="True or False"):  # papermill passes this word as text
+        Report("lesson", {"estimate": "false", "output_dir": None})
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_plain_papermill_is_checked_too(tmp_path, parameters, message):
     [
         ("4", 1, 4), ("4", 0.5, 4), ("1e-3", 0.5, 0.001), ("-2.5", None, -2.5), ("none", None, None),
         ("007", "a", "007"),
-        ("word", None, "word"), ("[1, 2]", (8,), [1, 2]), ("a,b", ["c"], ["a", "b"]), (["1", "2"], [8], [1, 2]),
+        ("word", None, "word"), ("[1, 2]", (8,), [1, 2]), (["a", "b"], ["c"], ["a", "b"]), (["1", "2"], [8], [1, 2]),
     ],
 )  # fmt: skip
 def test_a_teachers_parameter_takes_its_defaults_type(text, default, value):
@@ -79,9 +79,9 @@ def test_a_teachers_parameter_of_the_wrong_type_is_refused(text, default):
         check("mine", convert("mine", text, default), default)
 
 
-@pytest.mark.parametrize("features", ["siglip", "google/siglip", "resnet18"])
+@pytest.mark.parametrize("features", ["siglip", "siglip2", "none", "google/siglip", "resnet18"])
 def test_models_names_are_not_taken_for_misspellings(features):
-    check("features", convert("features", features, "fisher"))
+    check("features", convert("features", features, None))
 
 
 @pytest.fixture
@@ -95,6 +95,7 @@ def lesson(tmp_path):
     )
     notebook = nbformat.read(find_chapter("00").path, 4)
     notebook.cells = [nbformat.v4.new_markdown_cell("# Lesson\n$x^2$"), parameters, nbformat.v4.new_code_cell(work)]
+    notebook.metadata.kernelspec.name = "conda-env-of-another-machine"
     nbformat.write(notebook, tmp_path / "lesson.ipynb")
     return tmp_path / "lesson.ipynb"
 
@@ -160,17 +161,57 @@ def test_results_are_compared_only_with_a_stored_run_of_the_same_parameters(caps
         assert capsys.readouterr().out.startswith(verdict)
 
 
-def test_each_picture_of_a_slider_names_its_value(monkeypatch):
+def chapter_4(**changes):
+    parameters = find_chapter("04").defaults | changes
+    namespace = parameters | {"In": ["\n".join(f"{name} = 0" for name in parameters)]}
+    return namespace, Report("04_sp_zsr", namespace), read_results(bundled("notebooks/expected/04_sp_zsr.csv"))
+
+
+def test_a_changed_parameter_starts_a_new_run(tmp_path, capsys):
+    namespace, report, stored = chapter_4(output_dir=str(tmp_path))
+    report.record(stored)
+    report.record(stored)  # the cell runs again
+    report.check(2)
+    assert capsys.readouterr().out.startswith(f"{len(stored)} of {len(stored)} results")
+
+    namespace["seed"] = 1
+    report.record(stored.assign(value=0.0))
+    report.check(2)
+    assert capsys.readouterr().out.startswith("There is no stored run")
+    for folder, seed, total in [(tmp_path, 0, stored["value"].sum()), (tmp_path / "run-2", 1, 0)]:
+        assert json.loads((folder / "parameters/04_sp_zsr.json").read_text())["seed"] == seed
+        assert read_results(folder / "results.csv")["value"].sum() == total
+
+    namespace["seed"] = -1
+    with pytest.raises(ValueError, match="seed must be"):
+        report.record(stored)
+
+
+def test_a_metric_can_have_a_tolerance_of_its_own(capsys):
+    _, report, stored = chapter_4()
+    report.record(stored.assign(value=stored["value"] + 1))
+    report.check(2, by_metric={"precision": 0.5})
+    assert capsys.readouterr().out.startswith(f"{(stored['metric'] != 'precision').sum()} of {len(stored)} results")
+
+
+def test_a_run_replaces_only_one_on_the_same_data(tmp_path):
+    def folder(dataset):
+        return Report("lesson", {"dataset": dataset, "output_dir": tmp_path}, replace=True).folder
+
+    assert [folder(name) for name in ("scenes", "cub", "scenes", "cub")] == [tmp_path, tmp_path / "run-2"] * 2
+
+
+def test_a_moved_slider_leaves_its_picture_in_the_notebook(monkeypatch):
     shown, figures = [], {}
     handle = SimpleNamespace(update=shown.append)
     monkeypatch.setattr("zslcore.course.report.display", lambda thing, **_: shown.append(thing) or handle)
     report = Report("lesson", {"output_dir": None})
     report.slider(lambda value: figures.setdefault(value, plots.new()[0]), "β", [1, 2], 1, "Lines.")
 
-    slider, live = shown[0].children
+    slider, live, _ = shown[0].children
     slider.value = 2
     assert [figure.get_suptitle() for figure in figures.values()] == ["β = 1", "β = 2"]
-    assert live.outputs[0]["metadata"]["image/png"]["alt"] == "Lines. Here β = 2."
+    assert live.outputs[0]["metadata"]["image/png"]["alt"] == shown[-1].alt == "Lines. Here β = 2."
 
 
 def test_saved_tables_open_in_a_spreadsheet(tmp_path):
@@ -178,13 +219,10 @@ def test_saved_tables_open_in_a_spreadsheet(tmp_path):
     assert (tmp_path / "table.csv").read_text("utf-8").split() == ["\ufeff猫", "'=1+1"]
 
 
-@pytest.mark.filterwarnings("error:Glyph")
-def test_figures_take_missing_letters_from_other_fonts():
-    figure = plots.weights(
-        pd.Series([1.0], ["の"]), "weight", "の"
-    )  # in a font that Matplotlib ships, but not its first
-    figure.draw_without_rendering()
-    assert len(figure.axes[0].get_yticklabels()[0].get_fontfamily()) == 2
+def test_many_panels_stand_two_across():
+    figure = plots.bars(pd.DataFrame([[1, 2, 3, 4, None]], ["Dice"], list("abcde"), float), "mAP")
+    assert [axis.get_subplotspec().colspan.start for axis in figure.axes] == [0, 1, 0, 1, 0]
+    assert [axis.texts[0].get_text() for axis in figure.axes] == ["1.0", "2.0", "3.0", "4.0", ""]
 
 
 @pytest.mark.parametrize("solutions", [True, False])
@@ -205,20 +243,31 @@ def test_copied_notebooks_keep_their_exercises_pictures_and_links(tmp_path, solu
 
 
 def test_reproduce_resumes_after_an_interruption(cache, tmp_path):
-    calls = []
+    calls, stored = [], recorded("few_shot")[:1]
 
     def study():
         calls.append(1)
         if len(calls) == 2:
             raise KeyboardInterrupt
-        return [pd.DataFrame({"value": [len(calls)]})]
+        return [stored.assign(value=len(calls))]
 
-    studies = {"a.x": study, "a.y": study}
+    studies = chosen_studies({"a.x": study, "a.y": study, "ab": None}, ["a"])
     with pytest.raises(KeyboardInterrupt):
-        reproduce(studies, [], tmp_path)
+        reproduce(studies, tmp_path / "first")
     for expected in ([1, 3], [4, 5]):  # the second run resumes, and the third starts afresh
-        reproduce(studies, ["a"], tmp_path)
+        reproduce(studies, tmp_path)
         assert [pd.read_csv(tmp_path / f"{name}.csv")["value"].item() for name in studies] == expected
+
+
+def test_reproduce_leaves_the_recorded_figures_and_prints_them_beside_its_own(cache, tmp_path, monkeypatch, capsys):
+    before = recorded("few_shot")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(STUDIES, "few_shot", lambda: [before.assign(value=12.34)])
+    assert main(["reproduce", "few_shot"]) == 0
+
+    alone = pick(before, method="Prior", condition="0 positives")["value"].item()
+    assert re.search(rf"Prior +mAP +{alone:.1f} +12.3\n", capsys.readouterr().out)
+    assert recorded("few_shot").equals(before) and len(list(tmp_path.glob("runs/*/few_shot.csv"))) == 1
 
 
 def test_the_command_starts_without_numpy():

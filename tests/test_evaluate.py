@@ -1,5 +1,7 @@
 """The harness, with methods written outside the package."""
 
+import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score, f1_score, precision_recall_curve
 
 import zslcore
-from zslcore import COSTA, ESZSL, SPZSR, ZeroShotClassifier, ZeroShotTagger, evaluate, means, pick, table
+from zslcore import COSTA, ESZSL, SPZSR, ZeroShotClassifier, ZeroShotTagger, evaluate, latex_table, means, pick, table
 from zslcore.metrics import best_f1, calibration_error, f1
 
 
@@ -57,6 +59,47 @@ def test_a_plain_estimator_gets_a_table_that_exports(recognition_data, recogniti
     expected = f"{100 * balanced_accuracy_score(recognition.truth, predicted):.1f} ± 0.0"
     assert summary.loc["ours", "accuracy over classes"] == expected
     assert expected in summary.to_csv() and expected in summary.to_latex()
+
+
+@pytest.fixture
+def both_settings():
+    """Conventional and generalised rows, under names that are hard on LaTeX."""
+    rows = [
+        ("", "accuracy over classes", "Reg P&N Dice", [50, 52]),
+        ("", "accuracy over classes", "[13] 5%_a^b <#~\\{$>", [60, 60]),
+        ("", "precision", "Reg P&N Dice", [1, 1]),
+        ("generalized", "seen", "Reg P&N Dice", [30, 30]),
+        ("generalized", "harmonic mean", "Reg P&N Dice", [9.04]),
+        ("generalized", "harmonic mean", "[13] 5%_a^b <#~\\{$>", [8.96]),
+    ]
+    results = pd.DataFrame(rows, columns=["condition", "metric", "method", "value"]).explode("value")
+    return results.astype({"value": float}).assign(dataset="a_b", transductive=results["method"] == "Reg P&N Dice")
+
+
+def test_a_papers_table_has_two_header_rows_and_the_best_in_bold(both_settings):
+    header, body = latex_table(both_settings).split("\\toprule\n")[1].split("\\midrule\n")
+    assert header.splitlines() == [
+        r" & conventional & \multicolumn{2}{c}{generalized} \\",
+        r" & accuracy over classes & seen & harmonic mean \\",
+    ]
+    first, second = (line.removesuffix(r" \\").split(" & ") for line in body.splitlines()[:2])
+    assert first == [r"Reg P\&N Dice $^\dagger$", r"51.0 $\pm$ 1.4", r"\textbf{30.0 $\pm$ 0.0}", r"\textbf{9.0}"]
+    assert second[1:] == [r"\textbf{60.0 $\pm$ 0.0}", "--", r"\textbf{9.0}"]
+
+
+def test_the_lowest_error_is_the_best_and_a_wrong_metric_is_refused():
+    errors = pd.DataFrame({"method": ["a", "b"], "metric": "calibration error", "value": [2.0, 5.0]})
+    assert r"a & \textbf{2.0}" in latex_table(errors) and "b & 5.0" in latex_table(errors)
+    with pytest.raises(ValueError, match="They have: calibration error"):
+        latex_table(errors, "mAP")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_a_papers_table_compiles(both_settings, tmp_path):
+    start, end = r"\documentclass{article}\usepackage{booktabs}\begin{document}", r"\end{document}"
+    (tmp_path / "paper.tex").write_text(start + latex_table(both_settings) + end, "ascii")
+    subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "paper.pdf").exists()
 
 
 def test_each_seed_draws_a_random_split(recognition_data):

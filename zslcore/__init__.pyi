@@ -6,6 +6,7 @@ from .course.report import Report as Report
 from .datasets.catalogue import tasks_of as tasks_of
 from .experiments.evaluation import evaluate as evaluate
 from .experiments.few_shot import few_shot_curves as few_shot_curves
+from .experiments.latex import latex_table as latex_table
 from .experiments.loading import caption_counts as caption_counts
 from .experiments.loading import load as load
 from .experiments.recognition import RecognitionProtocol as RecognitionProtocol

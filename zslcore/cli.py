@@ -34,9 +34,7 @@ def _parser() -> argparse.ArgumentParser:
 
     reproduce = commands.add_parser("reproduce", help="rerun the real-data studies behind data/results/")
     reproduce.add_argument("names", nargs="*", metavar="NAME", help="such as costa or costa.sun09; by default all")
-    reproduce.add_argument(
-        "-o", type=Path, metavar="DIR", help="by default data/results/ in a clone, else runs/reproduced/"
-    )
+    reproduce.add_argument("-o", type=Path, metavar="DIR", help="by default a new folder under runs/")
     reproduce.set_defaults(command=_reproduce)
 
     fetch = commands.add_parser("fetch", help="download and verify a data set ahead of time")
@@ -90,13 +88,13 @@ def _young_garbage_only() -> Iterator[None]:
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
+    from zslcore.course.folders import new_run_folder
     from zslcore.course.studies import STUDIES
-    from zslcore.experiments.recorded import reproduce
-    from zslcore.storage import bundled
+    from zslcore.experiments.recorded import chosen_studies, reproduce
 
-    in_clone = bundled("pyproject.toml").exists()
-    folder = (arguments.o or (bundled("data/results") if in_clone else Path("runs/reproduced"))).absolute()
-    reproduce(STUDIES, arguments.names, folder)
+    studies = chosen_studies(STUDIES, arguments.names)
+    folder = (arguments.o or new_run_folder()).absolute()
+    reproduce(studies, folder)
     print(f"The results are in {folder}")
 
 

@@ -1,8 +1,8 @@
 """One style for every figure. Functions take tables and return a figure, for `Report.show`."""
 
+import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import cache
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -12,7 +12,6 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, Patch
 from matplotlib.rcsetup import cycler
-from matplotlib.text import Text
 from PIL import ImageOps
 
 from zslcore.features.images import read_image
@@ -27,13 +26,18 @@ COLOUR_OF = {
     "LNP": PINK, "BL-ZSL": SKY, "shared": GREEN, "Reg P&N": BLUE, "P&N": PINK, "Dice": SKY, "binary": YELLOW,
     "Outside": GREEN, "exact": PINK, "Prior": BLUE,
 }  # fmt: skip
-MOST_NAMED_CLASSES = 60
+# Fonts of Windows, macOS and Linux for the scripts that Matplotlib's own font lacks.
+OTHER_SCRIPTS = {
+    "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI", "Arial Unicode MS", "Hiragino Sans",
+    "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "WenQuanYi Zen Hei", "Droid Sans Fallback",
+}  # fmt: skip
 
 matplotlib.rcParams.update({
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": "medium",
+    "font.family": ["sans-serif", *sorted(OTHER_SCRIPTS.intersection(font_manager.get_font_names()))],
     "image.cmap": "cividis",
     "legend.frameon": False,
     "text.parse_math": False,  # a label such as $5 is text
@@ -63,8 +67,29 @@ def new(rows: int = 1, columns: int = 1, size: tuple[float, float] = (7, 4), **s
     **shared
         For Matplotlib's `Figure.subplots`, such as `sharex`.
     """
-    figure = _AnyScriptFigure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, layout="constrained")
     return figure, figure.subplots(rows, columns, **shared)
+
+
+def panels(n: int, height: float, width: float = 7, **shared: Any) -> tuple[Figure, list]:
+    """A figure with at most two panels across, so that it can be read on a phone.
+
+    Parameters
+    ----------
+    n : int
+        How many panels.
+    height : float
+        Of one row of panels, in inches.
+    width : float, default 7
+        Of the figure, in inches.
+    **shared
+        For Matplotlib's `Figure.subplots`, such as `sharey`.
+    """
+    rows = (n + 1) // 2
+    figure, axes = new(rows, min(n, 2), (width, rows * height), squeeze=False, **shared)
+    for spare in axes.flat[n:]:
+        spare.remove()
+    return figure, figure.axes
 
 
 def bars(table: pd.DataFrame, measure: str) -> Figure:
@@ -77,17 +102,14 @@ def bars(table: pd.DataFrame, measure: str) -> Figure:
     measure : str
         What the bars measure.
     """
-    figure, axes = new(
-        1, table.shape[1], (2.6 + 2.1 * table.shape[1], 1.2 + 0.3 * len(table)), sharex=True, sharey=True, squeeze=False
-    )
-    for axis, column in zip(axes[0], table, strict=True):
-        colours = [colour(str(name)) for name in table.index]
+    figure, axes = panels(len(table.columns), 1 + 0.25 * len(table), sharey=True)
+    names, places = table.index.map(str), range(len(table))
+    for axis, (column, values) in zip(axes, table.items(), strict=True):
         hatch = "///" if "quoted" in str(column) else None
-        drawn = axis.barh(range(len(table)), table[column].fillna(0), color=colours, hatch=hatch, edgecolor="white")
-        axis.bar_label(drawn, ["" if np.isnan(value) else f"{value:.1f}" for value in table[column]], padding=2)
-        axis.set(title=column, xlabel=measure, xlim=(0, 1.25 * table.max(axis=None)))
-    axes[0, 0].set_yticks(range(len(table)), list(map(str, table.index)))
-    axes[0, 0].set_ylim(len(table) - 0.4, -0.6)
+        drawn = axis.barh(places, values, color=names.map(colour), hatch=hatch, edgecolor="white")
+        axis.bar_label(drawn, fmt="%.1f", padding=2)
+        axis.set(title=column, xlabel=measure, xlim=(0, 1.25 * table.max(axis=None)), ylim=(len(table) - 0.4, -0.6))
+        axis.set_yticks(places, names)
     return figure
 
 
@@ -249,21 +271,24 @@ def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "rec
     metrics : list of str
         Which of their metrics to show.
     """
-    height = 3.4 if 8 < results["item"].nunique() <= MOST_NAMED_CLASSES else 1.9  # upright names need room
-    figure, axes = new(len(metrics), 1, (9, 0.8 + height * len(metrics)), squeeze=False)
-    for axis, metric in zip(axes[:, 0], metrics, strict=True):
-        table = results[results["metric"] == metric].pivot_table("value", "item", "method", sort=False)
-        table = table.sort_values(table.columns[0])
-        axis.vlines(range(1, len(table) + 1), table.min(axis=1), table.max(axis=1), color="#DDDDDD", zorder=0)
-        for method, marker in zip(table, "o^sD", strict=False):
-            axis.plot(range(1, len(table) + 1), table[method], marker, color=colour(method), label=method, markersize=5)
-        axis.set(ylabel=f"{metric} (%)", xlabel=f"unseen classes, ordered by {table.columns[0]}'s value")
-        axis.locator_params("x", integer=True)
-        if len(table) <= MOST_NAMED_CLASSES:
-            names = [str(name).split(".")[-1].replace("_", " ") for name in table.index]  # CUB's start with a number
-            axis.set_xticks(range(1, len(table) + 1), names, rotation=90 if len(table) > 8 else 0, size="small")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    methods = results["method"].unique()
+    table = results.pivot_table("value", "item", ["metric", "method"]).sort_values((metrics[0], methods[0]))
+    names, places = table.index.map(_class_name), range(len(table))
+
+    figure, axes = panels(len(metrics), 1.2 + 0.16 * len(table), sharey=True)
+    for axis, metric in zip(axes, metrics, strict=True):
+        values = table[metric]
+        axis.hlines(places, values.min(axis=1), values.max(axis=1), color="#DDDDDD", zorder=0)
+        for method, marker in zip(methods, "o^sD", strict=False):
+            axis.plot(values[method], places, marker, color=colour(method), label=method, markersize=5)
+        axis.set(xlabel=f"{metric} (%)", yticks=places, yticklabels=names, ylim=(-1, len(table)))
+    figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
+
+
+def _class_name(name: object) -> str:
+    """Without the number that CUB's names start with."""
+    return re.sub(r"^\d{3}\.", "", str(name)).replace("_", " ")
 
 
 def precision_recall(results: pd.DataFrame) -> Figure:
@@ -274,15 +299,15 @@ def precision_recall(results: pd.DataFrame) -> Figure:
     results : DataFrame
         Rows from `RecognitionProtocol.precision_recall`.
     """
-    methods = results["method"].unique()
-    figure, axes = new(1, len(methods), (4.2 * len(methods), 3.5), sharey=True, squeeze=False)
-    for axis, method in zip(axes[0], methods, strict=True):
-        curves = results[results["method"] == method].pivot_table("value", "condition", "item")
+    methods = results.groupby("method", sort=False)
+    figure, axes = panels(len(methods), 3.5, sharey=True)
+    for axis, (method, rows) in zip(axes, methods, strict=True):
+        curves = rows.pivot_table("value", "condition", "item")
         recall = 100 * curves.index.astype(float)
         axis.plot(recall, curves, color=colour(method), alpha=0.35, linewidth=0.8)
         axis.plot(recall, curves.mean(axis=1), color="black", linewidth=2, label="mean over classes")
         axis.set(title=method, xlabel="recall (%)", ylabel="precision (%)")
-    axes[0, 0].legend()
+    axis.legend()
     return figure
 
 
@@ -300,12 +325,13 @@ def class_ellipses(places: pd.DataFrame, gain: pd.Series, title: str, named: int
     named : int, default 3
         How many of the largest gains, and of the largest losses, to name.
     """
-    figure, axis = new(size=(7.5, 5.5))
-    for name, place in places.iterrows():
-        size = 2 * place["x spread"], 2 * place["y spread"]
-        axis.add_patch(Ellipse((place["x"], place["y"]), *size, color=BLUE if gain[name] >= 0 else ORANGE, alpha=0.5))
+    figure, axis = new(size=(6.5, 5.5))
+    for name, x, y, x_spread, y_spread in places[["x", "y", "x spread", "y spread"]].itertuples():
+        axis.add_patch(
+            Ellipse((x, y), 2 * x_spread, 2 * y_spread, color=BLUE if gain[name] >= 0 else ORANGE, alpha=0.5)
+        )
     for name in {*gain.nlargest(named).index, *gain.nsmallest(named).index}:
-        axis.annotate(f"{name.split('.')[-1]} ({gain[name]:+.0f})", places.loc[name, ["x", "y"]], size=8, ha="center")
+        axis.annotate(f"{_class_name(name)} ({gain[name]:+.0f})", places.loc[name, ["x", "y"]], size=9, ha="center")
     axis.set(xlim=(-5, 105), ylim=(-5, 105), xlabel="t-SNE axis 1", ylabel="t-SNE axis 2", title=title)
     keys = [
         Patch(color=BLUE, alpha=0.5, label="recall rises or stays"),
@@ -327,11 +353,8 @@ def scatter_classes(axis: Any, points: np.ndarray, classes: np.ndarray) -> None:
     classes : array of shape (n,)
         Each point's class.
     """
-    for index, name in enumerate(np.unique(classes)):
-        marker = "o^sDv<>P"[(index + index // len(PALETTE)) % 8]
-        axis.scatter(
-            *points[classes == name].T, s=12, color=PALETTE[index % len(PALETTE)], marker=marker, label=str(name)
-        )
+    for name, tint, marker in zip(np.unique(classes), cycle(PALETTE), cycle("o^sDv<P")):  # 56 different pairs
+        axis.scatter(*points[classes == name].T, s=12, color=tint, marker=marker, label=str(name))
 
 
 def reliability(results: pd.DataFrame, title: str) -> Figure:
@@ -352,45 +375,3 @@ def reliability(results: pd.DataFrame, title: str) -> Figure:
     axis.set(xlabel="confidence (%), in ten equal groups of images", ylabel="accuracy (%)", title=title)
     axis.legend(fontsize="small")
     return figure
-
-
-class _AnyScriptFigure(Figure):
-    """A figure that takes the letters which its own font lacks from the machine's other fonts."""
-
-    def draw(self, renderer: Any) -> None:
-        for axis in self.axes:  # ticks are given their text on demand
-            axis.get_xticklabels(), axis.get_yticklabels()
-
-        texts = self.findobj(Text)
-        lacking = {ord(letter) for text in texts for letter in text.get_text() if not letter.isspace()}
-        lacking -= _letters(font_manager.findfont(font_manager.FontProperties()))
-
-        families = list(matplotlib.rcParams["font.family"])
-        for family, path in _installed_fonts() if lacking else ():
-            if found := lacking & _letters(path):
-                families.append(family)
-                lacking -= found
-            if not lacking:
-                break
-
-        for text in (text for text in texts if not text.get_text().isascii()):
-            text.set_fontfamily(families)
-        super().draw(renderer)
-
-
-@cache
-def _installed_fonts() -> list[tuple[str, str]]:
-    """The family and the file of each upright font, those without serifs first."""
-    manager = font_manager.fontManager
-    for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:  # new since its cache
-        with suppress(OSError, RuntimeError):  # such as coloured emoji, which Matplotlib cannot draw
-            manager.addfont(path)
-
-    upright = (font for font in manager.ttflist if font.style == "normal" and font.weight == 400)
-    fonts = {(font.name, font.fname) for font in upright if "Last Resort" not in font.name}  # which draws the boxes
-    return sorted(fonts, key=lambda font: ("Sans" not in font[0], font))
-
-
-@cache
-def _letters(path: str) -> frozenset[int]:
-    return frozenset(font_manager.get_font(path).get_charmap())

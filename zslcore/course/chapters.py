@@ -108,11 +108,13 @@ def moved(notebook: Any, source: Path, targets: Mapping[Path, str]) -> Any:
 
 
 def drop_widgets(notebook: Any) -> Any:
-    """Remove sliders and progress bars, which are dead without a kernel. Their pictures stay."""
+    """Remove widgets, which are dead without a kernel. One that comes with a page of its own leaves that page."""
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
+        for output in list(cell.get("outputs", [])):
+            data = output.get("data", {})
+            if data.pop(WIDGET, None) and "text/html" not in data:
+                cell.outputs.remove(output)
     return notebook
 
 

@@ -4,9 +4,11 @@ A run's folder holds `.started/`, by which the readers know never to read it as 
 chapter that has begun, and the command's lock and its `unfinished` mark.
 """
 
+import hashlib
+import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -16,13 +18,23 @@ MARKER = ".started"
 # What runs write, besides each chapter's notebook and page.
 OUTPUTS = (
     "figures", "parameters", "results", "results.csv", "summary.txt", "predictions.csv", "gallery.html",
-    "model.npz", "model.json",
+    "keywords.csv", "keywords.args", "sidecars.csv", "sidecars.args", "thumbnails", "model.npz", "model.json",
 )  # fmt: skip
 
 
-def claim_for_chapter(folder: Path, chapter: str) -> Path:
-    """The folder itself or, if it already holds a run of this chapter, the next free `run-N` in it."""
-    return _first_free((folder / f"run-{n}" if n > 1 else folder for n in count(1)), chapter)
+def claim_for_chapter(folder: Path, chapter: str, dataset: str | None = None) -> Path:
+    """The folder itself or, if it already holds a run of this chapter, the next free `run-N` in it.
+
+    With a data set, a folder that was claimed for the same one serves again.
+    """
+    owner = dataset and hashlib.sha256(bytes(Path(dataset).expanduser().resolve())).hexdigest()
+    return _first_free(folder, folder / "run", chapter, owner)
+
+
+def new_run_folder() -> Path:
+    """A new folder under runs/, named by the time."""
+    folder = Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S"))
+    return _first_free(folder, folder, "command")
 
 
 @contextmanager
@@ -32,10 +44,7 @@ def claim_for_command(folder: Path | None) -> Iterator[Path]:
     The system releases the lock when the process ends, however it ends. So an `unfinished` mark with a free lock
     means a run that failed or was killed.
     """
-    if folder is None:
-        stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
-        folder = _first_free((Path("runs", f"{stamp}_{n}" if n else stamp) for n in count()), "command")
-    folder = folder.expanduser().absolute()
+    folder = (folder or new_run_folder()).expanduser().absolute()
     _check_usable(folder)
 
     (folder / MARKER).mkdir(parents=True, exist_ok=True)
@@ -52,16 +61,19 @@ def claim_for_command(folder: Path | None) -> Iterator[Path]:
         (folder / MARKER / "unfinished").unlink()
 
 
-def _first_free(candidates: Iterator[Path], name: str) -> Path:
-    """Making a directory either succeeds or fails as a whole, so two runs never get the same folder."""
-    while True:
-        folder = next(candidates)
-        (folder / MARKER).mkdir(parents=True, exist_ok=True)
-        try:
-            (folder / MARKER / name).mkdir()
-        except FileExistsError:
-            continue
-        return folder
+def _first_free(first: Path, stem: Path, name: str, owner: str | None = None) -> Path:
+    """Claim `first`, or else `stem`-2, `stem`-3 and so on. Only one of two runs can succeed in making a directory."""
+    for number in count(1):
+        folder = first if number == 1 else Path(f"{stem}-{number}")
+        claim = folder / MARKER / name
+        claim.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            claim.mkdir()
+            (claim / (owner or "once")).touch()
+            break
+        if owner and (claim / owner).exists():
+            break
+    return folder
 
 
 def _check_usable(folder: Path) -> None:
@@ -72,13 +84,13 @@ def _check_usable(folder: Path) -> None:
 
 def _set_aside(folder: Path) -> None:
     """Move an unfinished run's outputs out of the way. Nothing is deleted, and the user's own files stay."""
-    chapters = [path for path in (folder / MARKER).iterdir() if path.is_dir() and path.name != "command"]
+    chapters = [path for path in folder.glob(f"{MARKER}/*/") if path.name != "command"]
     pages = [f"{chapter.name}{suffix}" for chapter in chapters for suffix in (".ipynb", ".html")]
 
     if stale := [name for name in (*OUTPUTS, *pages) if (folder / name).exists()]:
-        aside = _first_free((folder / f"unfinished-{n}" for n in count(1)), "command")
+        aside = _first_free(folder / "unfinished-1", folder / "unfinished", "command")
         for name in stale:
             (folder / name).rename(aside / name)
         print(f"The last run into this folder did not finish. What it wrote is now in {aside}", flush=True)
     for chapter in chapters:
-        chapter.rmdir()
+        shutil.rmtree(chapter)

@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -11,14 +10,33 @@ from typing import Any
 
 from zslcore.datasets.catalogue import DATASETS
 
-AT_LEAST = {"seed": 0, "partitions": 1, "repeats": 1, "trials": 1, "splits": 1}
-WEIGHTS = ("lambda_s", "lambda_t")
-SWITCHES = ("new_vocabulary", "generalized", "estimate")
+# The types that a parameter may have, and the words for them.
+Kind = tuple[tuple[type, ...], str]
+SWITCH: Kind = (bool,), "True or False"
+WHOLE: Kind = (int,), "a whole number"
+NUMBER: Kind = (int, float), "a number"
+TEXT: Kind = (str, Path), "text"
+NAMES: Kind = (str, Path, list, tuple, dict), "text"  # the readers judge what it says
+LIST: Kind = (list, tuple), "a list, such as [1, 2]"
+ANYTHING: Kind = (object, bool), "anything"
+
+KINDS = {
+    **dict.fromkeys(["seed", "partitions", "repeats", "trials", "splits"], WHOLE),
+    **dict.fromkeys(["lambda_s", "lambda_t"], NUMBER),
+    **dict.fromkeys(["new_vocabulary", "generalized", "estimate"], SWITCH),
+    **dict.fromkeys(["new_names", "prevalence"], NAMES),
+    **dict.fromkeys(["dataset", "features", "split", "outside", "task", "base", "new_labels", "predict"], TEXT),
+    **dict.fromkeys(["answers", "read_as", "output_dir", "scheduler", "device", "next_folder"], TEXT),
+}
+# A parameter that a teacher adds takes the kind of its default.
+KIND_OF_DEFAULT = {bool: SWITCH, int: WHOLE, float: NUMBER, str: TEXT, list: LIST, tuple: LIST}
+NEVER_NONE = ("dataset", "task", "base")
+AT_LEAST = {"seed": 0, "partitions": 1, "repeats": 1, "trials": 1, "splits": 1, "lambda_s": 0, "lambda_t": 0}
 CHOICES = {
     "task": ("auto", "tagging", "recognition"),
     "base": ("BL-ZSL", "DAP", "ESZSL", "SSE", "JLSE", "SJE", "ALE", "DeViSE"),
 }
-FEATURES = ("fisher", "deep", "siglip")
+FEATURES = ("fisher", "deep", "siglip", "siglip2")
 # Parameters that are a path, unless they are one of these names.
 NAMES_OR_PATH: dict[str, Collection[str]] = {
     "dataset": DATASETS,
@@ -26,31 +44,17 @@ NAMES_OR_PATH: dict[str, Collection[str]] = {
     "outside": ("captions",),
     "new_labels": (),
     "predict": (),
+    "answers": (),
+    "next_folder": (),
 }
-# Text that may come as a list or a mapping too. The readers judge what it says.
-LISTS = ("new_names", "prevalence")
-TEXT = {*CHOICES, *NAMES_OR_PATH, *LISTS, "features", "output_dir", "scheduler", "answers", "read_as"}
-OPTIONAL = {*TEXT, *WEIGHTS} - {*CHOICES, "dataset", "features"}
-KNOWN = {*AT_LEAST, *WEIGHTS, *SWITCHES, *TEXT}
-
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-# What any other parameter may be, by its default's type: the types, and the words for them.
-LIKE_DEFAULT: dict[type, tuple[tuple[type, ...], str]] = {
-    bool: ((bool,), "True or False"),
-    int: ((int,), "a whole number"),
-    float: ((int, float), "a number"),
-    str: ((str,), "text"),
-    list: ((list, tuple), "a list, such as [1, 2]"),
-    tuple: ((list, tuple), "a list, such as [1, 2]"),
-}
 
 
 def suggestion(name: str, options: Iterable[str]) -> str:
     """A sentence that offers the near match, or else all the options."""
-    options = sorted(options)
-    near = difflib.get_close_matches(name.lower(), [option.lower() for option in options], n=1)
-    best = [option for option in options if option.lower() in near]
-    return f"Did you mean {best[0]}?" if best else f"The choices are: {', '.join(options)}."
+    spelt = {option.lower(): option for option in sorted(options)}
+    near = difflib.get_close_matches(name.lower(), spelt, n=1)
+    return f"Did you mean {spelt[near[0]]}?" if near else f"The choices are: {', '.join(spelt.values())}."
 
 
 def assignments(source: str) -> dict[str, Any]:
@@ -61,66 +65,61 @@ def assignments(source: str) -> dict[str, Any]:
     """
     found = {}
     for line in ast.parse(source).body:
-        if isinstance(line, ast.Assign | ast.AnnAssign) and line.value:
-            target = line.targets[0] if isinstance(line, ast.Assign) else line.target
-            found[ast.unparse(target)] = _literal(ast.unparse(line.value), otherwise=None)
+        match line:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=value):
+                found[name] = _literal(value, otherwise=None)
     return found
 
 
-def convert(name: str, text: Any, default: Any) -> Any:
+def convert(name: str, given: Any, default: Any) -> Any:
     """A command-line value as its default's type, with paths made absolute. `check` judges the result.
 
-    >>> convert("shots", "4", 1), convert("C", "1e-3", 1.0), convert("sizes", "1, 2", [8]), convert("tag", "4", "a")
+    >>> convert("shots", "4", 1), convert("C", "1e-3", 1.0), convert("sizes", "[1, 2]", [8]), convert("tag", "4", "a")
     (4, 0.001, [1, 2], '4')
     """
-    if isinstance(default, list | tuple):
-        items = _literal(f"[{text.strip('[]()')}]", otherwise=text.split(",")) if isinstance(text, str) else text
-        like = default[0] if default else None
-        return [convert(name, item, like) for item in items] if isinstance(items, list) else text
-    if not isinstance(text, str):
-        return text
-    if isinstance(default, bool):
-        return TRUTH.get(text.lower(), text)
-    if (name in OPTIONAL or default is None) and text.lower() in ("none", "null", "~", ""):
+    kind = _kind(name, default)
+    if isinstance(given, list) and kind is LIST:  # from a YAML file, where every item is text
+        return [_literal(item, otherwise=item) for item in given]
+    if not isinstance(given, str):
+        return given
+    if kind is SWITCH:
+        return TRUTH.get(given.lower(), given)
+    if default is None and given.lower() in ("none", "null", "~", ""):
         return None
 
-    is_path = name in NAMES_OR_PATH and text and text not in NAMES_OR_PATH[name] and Path(text).expanduser().exists()
-    if is_path or name == "answers":  # which need not exist yet
-        return str(Path(text).expanduser().absolute())
-    if name in TEXT or isinstance(default, str):
-        return text
-    return int(text) if re.fullmatch(r"[+-]?[0-9]+", text) else _literal(text, otherwise=text)
+    if _is_path(name, given) and Path(given).expanduser().exists():
+        return str(Path(given).expanduser().absolute())
+    return given if kind in (TEXT, NAMES) else _literal(given, otherwise=given)
 
 
 def check(name: str, value: Any, default: Any = None) -> None:
     """Raise a ValueError that says what the parameter should be, unless the value will do."""
-    if value is None and name in OPTIONAL:
+    types, words = kind = _kind(name, default)
+    if value is None and kind not in (WHOLE, SWITCH) and name not in NEVER_NONE:
         return
-    if name in AT_LEAST:
-        right, words = (
-            type(value) is int and AT_LEAST[name] <= value < 2**31,
-            f"a whole number from {AT_LEAST[name]} up",
-        )
-    elif name in WEIGHTS:
-        right, words = type(value) in (int, float) and 0 <= value < math.inf, "a number from 0 up, or None"
-    elif name in SWITCHES:
-        right, words = isinstance(value, bool), "True or False"
-    elif name in LISTS:
-        right, words = isinstance(value, str | Path | list | tuple | dict), "text"
-    elif name in TEXT:
-        right, words = isinstance(value, str | Path) and bool(str(value)), "text"
-    else:
-        types, words = LIKE_DEFAULT.get(type(default), ((type(value),), ""))
-        right = type(value) in types
-
-    if not right:
+    right_type = bool in types if isinstance(value, bool) else isinstance(value, types)
+    if not right_type or (value == "" and KINDS.get(name) is TEXT):
         raise ValueError(f"{name} must be {words}, not {value!r}.")
-    if name in TEXT:
-        _check_text(name, str(value))
+    if name in AT_LEAST and not AT_LEAST[name] <= value < 2**31:
+        raise ValueError(f"{name} must be {words} from {AT_LEAST[name]} up, not {value!r}.")
+
+    if name in CHOICES and value not in CHOICES[name]:
+        raise ValueError(f"{name} cannot be {value!r}. {suggestion(str(value), CHOICES[name])}")
+    if _is_path(name, value) and not Path(value).expanduser().exists():
+        names = NAMES_OR_PATH[name]
+        hint = f", and it is not a known name. {suggestion(str(value), names)}" if names else "."
+        raise ValueError(f"{name}: the path {value} does not exist{hint}")
+    if name == "scheduler" and not re.fullmatch(r"(tcp|tls)://.+:\d+", str(value)):
+        raise ValueError(f"scheduler must be a Dask address such as tcp://127.0.0.1:8786, not {value!r}.")
+
+    # Any other name is a model's, which its library checks.
+    if name == "features" and value not in FEATURES and "/" not in str(value):
+        for near in difflib.get_close_matches(str(value).lower(), FEATURES):
+            raise ValueError(f"features cannot be {value!r}. Did you mean {near}?")
 
 
-def notebook_parameters(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """A running notebook's parameters, checked. So are the names that papermill injected, which it only warns of."""
+def parameter_names(namespace: Mapping[str, Any]) -> list[str]:
+    """A running notebook's parameters. A name that papermill injected and that is none of them is refused."""
     defaults: dict[str, Any] = {}
     for source in namespace.get("In", []):  # IPython keeps the cells that have run there
         if source.startswith("# Parameters\n") and defaults:
@@ -129,32 +128,19 @@ def notebook_parameters(namespace: Mapping[str, Any]) -> dict[str, Any]:
         elif re.search(r"^output_dir\b", source, re.MULTILINE):
             with suppress(SyntaxError):  # an attempt that the user has since mended
                 defaults |= assignments(source)
-
-    parameters = {name: namespace[name] for name in defaults or sorted(KNOWN) if name in namespace}
-    for name, value in parameters.items():
-        check(name, value)
-    return parameters
+    return [name for name in defaults or KINDS if name in namespace]
 
 
-def _check_text(name: str, value: str) -> None:
-    if name in CHOICES and value not in CHOICES[name]:
-        raise ValueError(f"{name} cannot be {value!r}. {suggestion(value, CHOICES[name])}")
-
-    if name in NAMES_OR_PATH and value not in NAMES_OR_PATH[name] and not Path(value).expanduser().exists():
-        hint = f", and it is not a known name. {suggestion(value, NAMES_OR_PATH[name])}" if NAMES_OR_PATH[name] else "."
-        raise ValueError(f"{name}: the path {value} does not exist{hint}")
-
-    if name == "scheduler" and not re.fullmatch(r"(tcp|tls)://.+:\d+", value):
-        raise ValueError(f"scheduler must be a Dask address such as tcp://127.0.0.1:8786, not {value!r}.")
-
-    # Any other name is a model's, which its library checks.
-    is_near_miss = "/" not in value and value not in FEATURES and difflib.get_close_matches(value.lower(), FEATURES)
-    if name == "features" and is_near_miss:
-        raise ValueError(f"features cannot be {value!r}. {suggestion(value, FEATURES)}")
+def _kind(name: str, default: Any) -> Kind:
+    return KINDS.get(name, KIND_OF_DEFAULT.get(type(default), ANYTHING))
 
 
-def _literal(text: str, otherwise: Any) -> Any:
+def _is_path(name: str, value: Any) -> bool:
+    return name in NAMES_OR_PATH and value not in ("", *NAMES_OR_PATH[name])
+
+
+def _literal(source: Any, otherwise: Any) -> Any:
     try:
-        return ast.literal_eval(text)
+        return ast.literal_eval(source)
     except (ValueError, SyntaxError, TypeError):
         return otherwise

@@ -7,23 +7,26 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from IPython.display import Image, Pretty, display
+from IPython.display import Image, display
 from matplotlib.figure import Figure
 
 from zslcore.course.folders import claim_for_chapter
-from zslcore.course.parameters import notebook_parameters
+from zslcore.course.parameters import check, parameter_names
 from zslcore.experiments.recorded import read_results
 from zslcore.experiments.rows import KEYS, pick
+from zslcore.own_data.advice import plain_errors
 from zslcore.parallel import connect
 from zslcore.storage import atomic, bundled, write_csv
 
-NO_EFFECT_ON_RESULTS = ("output_dir", "scheduler")
+NO_EFFECT_ON_RESULTS = ("output_dir", "scheduler", "device")
+HIDE_NEXT_OUTPUT = '<style class="moved">.jp-OutputArea-child:has(style.moved) + * {display: none}</style>'
 
 
 class Report:
     """Check a notebook's parameters, and write to its `output_dir` when it has one.
 
-    If that folder already holds a run of this notebook, the new one goes into a numbered folder in it.
+    If that folder already holds a run of this notebook, the new one goes into a numbered folder in it. Changing a
+    parameter starts a new run: results from before the change are neither saved with it nor checked.
 
     Parameters
     ----------
@@ -31,11 +34,11 @@ class Report:
         The chapter's name, such as "02_costa".
     namespace : mapping
         The notebook's `globals()`, where its parameters are.
+    replace : bool, default False
+        Write over an earlier run of this notebook on the same `dataset`. A run on another is still kept.
 
     Attributes
     ----------
-    folder : Path or None
-        Where this run writes.
     parameters : dict
         The parameters that decide the results. They are recorded in parameters/<name>.json.
 
@@ -45,21 +48,24 @@ class Report:
     {'seed': 1}
     """
 
-    def __init__(self, name: str, namespace: Mapping[str, Any]) -> None:
-        given = notebook_parameters(namespace)
-        recorded = {key: value for key, value in given.items() if key not in NO_EFFECT_ON_RESULTS}
-        self.parameters = json.loads(json.dumps(recorded, default=str))
-        self.name, self.rows = name, list[pd.DataFrame]()
-
-        output_dir = namespace["output_dir"]
-        self.folder = None if output_dir is None else claim_for_chapter(Path(output_dir).expanduser(), name)
-        self._write(f"parameters/{name}.json", f"{json.dumps(self.parameters, indent=1)}\n".encode())
+    @plain_errors()
+    def __init__(self, name: str, namespace: Mapping[str, Any], replace: bool = False) -> None:
+        self.name, self._namespace, self._replace = name, namespace, replace
+        self._names = parameter_names(namespace)
+        self._given = ""
+        self._follow_parameters()
 
         self.connection = connect(namespace.get("scheduler"))
         pd.set_option("display.html.use_mathjax", False)  # a label such as $5 is not mathematics
         pd.set_option(
             "display.max_rows", 100, "display.max_columns", 30, "display.max_colwidth", None, "display.width", 160
         )
+
+    @property
+    def folder(self) -> Path | None:
+        """Where this run writes, if it has an `output_dir`."""
+        self._follow_parameters()
+        return self._folder
 
     def show(self, figure: Figure, name: str, alt: str) -> None:
         """Display a figure, and save it as figures/<chapter>_<name>.png.
@@ -78,7 +84,7 @@ class Report:
         self._write(f"figures/{self.name[:2]}_{name}.png", picture.data)
 
     def slider(self, draw: Callable[[Any], Figure], label: str, values: Sequence, start: Any, alt: str) -> None:
-        """Redraw a figure as a slider moves. Each picture is headed by the value that it shows.
+        """Redraw a figure as a slider moves. The saved notebook keeps the last picture, headed by its value.
 
         Parameters
         ----------
@@ -89,28 +95,30 @@ class Report:
         values : list
             The slider's positions.
         start : object
-            The first position. Its picture is a plain one, so it shows without a kernel.
+            The first position.
         alt : str
             What the figures show, for readers who cannot see them.
         """
-        from ipywidgets import Output, SelectionSlider, VBox
+        from ipywidgets import HTML, Output, SelectionSlider, VBox
 
         def picture(value: Any) -> Image:
             figure = draw(value)
             figure.suptitle(f"{label} = {value}\n{figure.get_suptitle()}".strip(), weight="bold", size="medium")
             return _picture(figure, f"{alt} Here {label} = {value}.")
 
-        # Later pictures go into a widget: unlike a plain picture, it still follows the kernel after a page reload.
         def redraw(change: Any) -> None:
-            data, metadata = picture(change.new)._repr_mimebundle_()
+            latest = picture(change.new)
+            saved.update(latest)
+            # A plain picture no longer follows the kernel after a page reload. So a widget shows it in its place.
+            data, metadata = latest._repr_mimebundle_()
             live.outputs = ({"output_type": "display_data", "data": data, "metadata": metadata},)
-            first.update(Pretty(" "))
+            style.value = HIDE_NEXT_OUTPUT
 
         slider = SelectionSlider(options=values, value=start, description=label, continuous_update=False)
         slider.style.description_width = "initial"
-        live = Output()
-        display(VBox([slider, live]))
-        first = display(picture(start), display_id=True)
+        live, style = Output(), HTML()
+        display(VBox([slider, live, style]))
+        saved = display(picture(start), display_id=True)
         slider.observe(redraw, "value")
 
     def save(self, table: pd.DataFrame, name: str) -> None:
@@ -139,13 +147,14 @@ class Report:
         DataFrame
             Their summary rows, without those of single labels or classes.
         """
-        self.rows.append(results)
-        self.save(pd.concat(self.rows), f"results/{self.name}.csv")
+        self._follow_parameters()
+        self._rows[results[KEYS].to_csv(index=False)] = results  # a cell that runs again replaces its rows
+        self.save(pd.concat(self._rows.values()), f"results/{self.name}.csv")
         if self.folder:
             self.save(pd.concat(map(read_results, sorted(self.folder.glob("results/[!.]*.csv")))), "results.csv")
         return pick(results)
 
-    def check(self, tolerance: float) -> None:
+    def check(self, tolerance: float, by_metric: Mapping[str, float] | None = None) -> None:
         """Say whether the results agree with the stored run's, if that had the same parameters.
 
         nbval compares this sentence, where the figures themselves would shift with the BLAS library.
@@ -154,19 +163,42 @@ class Report:
         ----------
         tolerance : float
             The largest difference that counts as agreement, in points.
+        by_metric : dict of str to float, optional
+            Another tolerance for some metrics, as in {"calibration error": 0.3}.
         """
+        self._follow_parameters()
         stored, both = bundled(f"notebooks/expected/{self.name}.json"), pd.DataFrame()
-        if self.rows and stored.exists() and json.loads(stored.read_bytes()) == self.parameters:
+        if self._rows and stored.exists() and json.loads(stored.read_bytes()) == self.parameters:
             expected = read_results(stored.with_suffix(".csv"))
-            both = pick(pd.concat(self.rows)).merge(expected, on=KEYS, suffixes=("", " stored"))
+            both = pd.concat(self._rows.values()).merge(expected, on=KEYS, suffixes=("", "_stored"))
         if both.empty:
             print("There is no stored run with these parameters to compare with.")
             return
 
-        off = both[~((both["value"] - both["value stored"]).abs() <= tolerance)]
-        print(f"{len(both) - len(off)} of {len(both)} results are within {tolerance} points of the stored run.")
-        if len(off):
-            print(off[["method", "split", "condition", "metric", "value", "value stored"]].to_string(index=False))
+        allowed = both["metric"].map(by_metric or {}).fillna(tolerance)
+        agrees = (both["value"] - both["value_stored"]).abs() <= allowed
+        others = f" (by metric: {by_metric})" if by_metric else ""
+        print(f"{agrees.sum()} of {len(both)} results are within {tolerance} points{others} of the stored run.")
+        if not agrees.all():
+            print(both.loc[~agrees, ["method", "split", "condition", "metric", "value", "value_stored"]].to_string())
+
+    def _follow_parameters(self) -> None:
+        """Start a new run if a parameter has changed since the last look."""
+        given = {name: self._namespace[name] for name in self._names}
+        if repr(given) == self._given:
+            return
+        for name, value in given.items():
+            check(name, value)
+
+        output_dir, dataset = given.get("output_dir"), given.get("dataset") if self._replace else None
+        self._folder = output_dir and claim_for_chapter(Path(output_dir).expanduser(), self.name, dataset)
+        self._given = repr(given)
+        self._rows: dict[str, pd.DataFrame] = {}
+
+        deciding = {name: value for name, value in given.items() if name not in NO_EFFECT_ON_RESULTS}
+        text = json.dumps(deciding, default=str, indent=1)
+        self.parameters = json.loads(text)
+        self._write(f"parameters/{self.name}.json", f"{text}\n".encode())
 
     def _write(self, name: str, contents: Any) -> None:
         if self.folder:

@@ -21,18 +21,17 @@ HEADLINE_METRICS = ["mAP", "accuracy over classes", "harmonic mean"]
 def run(names: list[str], given: dict[str, Any], folder: Path | None) -> Path:
     """Run the named notebooks, or all that suit the data set, into a folder of their own, and return it."""
     if "output_dir" in given:
-        folder = folder or Path(str(given["output_dir"]))
-        given = {name: value for name, value in given.items() if name != "output_dir"}
+        folder = folder or Path(given["output_dir"])
 
     chapters = list({c.path: c for c in map(find_chapter, names)}.values()) or all_chapters()
     parameters = _checked(chapters, given)
-    _check_extras(parameters)
     if "dataset" in parameters:
         chapters = _suited(chapters, parameters["dataset"], parameters.get("read_as"), named=bool(names))
-    for chapter in (chapter for chapter in chapters if chapter.on_own_data):
-        from zslcore.own_data.reading import check_job
+    for chapter in chapters:
+        if chapter.on_own_data:
+            from zslcore.own_data.reading import check_job
 
-        print(*check_job(chapter.defaults | parameters), sep="\n", flush=True)
+            print(*check_job(chapter.defaults | parameters), sep="\n", flush=True)
 
     with claim_for_command(folder) as folder:
         for chapter in chapters:
@@ -52,28 +51,10 @@ def _checked(chapters: list[Chapter], given: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"No chosen notebook has a parameter {name}. {suggestion(str(name), defaults)}")
         parameters[name] = convert(name, value, defaults[name])
         check(name, parameters[name], defaults[name])
+
+    if parameters.get("features") not in (None, "fisher") and not find_spec("torch"):
+        raise ValueError('These features need the deep extra: pip install ".[deep]" in a clone.')
     return parameters
-
-
-def _check_extras(parameters: dict[str, Any]) -> None:
-    """Refuse parameters that need a library which is not installed, or a model which timm does not know."""
-    if parameters.get("scheduler"):
-        _require("distributed", "dask")
-
-    if parameters.get("features", "fisher") != "fisher":
-        from zslcore.features.cache import make_encoder
-        from zslcore.features.deep import check_model_name
-
-        encoder: Any = make_encoder(parameters["features"])
-        reads_text = hasattr(encoder, "transform_text")
-        _require("transformers" if reads_text else "timm", "deep")
-        if not reads_text and parameters["features"] != "deep":
-            check_model_name(encoder.model)
-
-
-def _require(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise ValueError(f'These parameters need the {extra} extra: pip install ".[{extra}]" in a clone.')
 
 
 def _suited(chapters: list[Chapter], dataset: str, read_as: str | None, named: bool) -> list[Chapter]:
@@ -84,8 +65,9 @@ def _suited(chapters: list[Chapter], dataset: str, read_as: str | None, named: b
     if not named:
         return [chapter for chapter in chapters if chapter not in unsuited]
 
-    for chapter in (chapter for chapter in unsuited if "dataset" in chapter.defaults):
-        raise ValueError(f"{chapter.path.stem} needs a data set with {NEEDS[chapter.task]}; {dataset} has none.")
+    for chapter in unsuited:
+        if "dataset" in chapter.defaults:
+            raise ValueError(f"{chapter.path.stem} needs a data set with {NEEDS[chapter.task]}; {dataset} has none.")
     return chapters
 
 
@@ -109,6 +91,7 @@ def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path, chapter
         try:
             papermill.execute_notebook(
                 chapter.path, temporary, parameters, progress_bar=bar, request_save_on_cell_execute=False,
+                kernel_name="python3", language="python",  # whichever kernel the notebook was saved with
                 coalesce_streams=True, extra_arguments=["--log-level=CRITICAL"],
             )  # fmt: skip
         except papermill.PapermillExecutionError as error:
@@ -131,26 +114,16 @@ def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path, chapter
 
 def _print_outcome(folder: Path) -> None:
     """Print the headline results. A job on the user's own data has a summary in words instead."""
-    import pandas as pd
-
     from zslcore.experiments.recorded import read_results
+    from zslcore.experiments.rows import means, pick
 
-    summary = folder / "summary.txt"
-    in_words = OWN_DATA if summary.exists() else None
-    if files := [file for file in sorted(folder.glob("results/[!.]*.csv")) if file.stem != in_words]:
-        _print_headline(pd.concat(map(read_results, files)))
-    if summary.exists():
+    for file in sorted(folder.glob("results/[!.]*.csv")):
+        if file.stem == OWN_DATA:
+            continue
+        headline = pick(read_results(file), metric=HEADLINE_METRICS)
+        for (dataset, metric), rows in headline.groupby(["dataset", "metric"], sort=False):
+            print(f"\n{file.stem}, on {dataset}: {metric} (%)\n{means(rows).to_string(na_rep='')}")
+
+    for summary in folder.glob("summary.txt"):
         print(f"\n{summary.read_text('utf-8-sig').rstrip()}")
     print(f"\nEverything is in {folder}")
-
-
-def _print_headline(results: Any) -> None:
-    headline = results[(results["item"] == "") & results["metric"].isin(HEADLINE_METRICS)]
-    few_shot = headline["condition"].str.endswith("positives")
-
-    for rows, columns in [(headline[~few_shot], "split"), (headline[few_shot], "condition")]:
-        for (dataset, metric), group in rows.groupby(["dataset", "metric"], sort=False):
-            index = ["method", "condition"] if columns == "split" and group["condition"].nunique() > 1 else "method"
-            means = group.pivot_table("value", index, columns, sort=False)
-            print(f"\n{dataset}: {metric} (%)")
-            print(means.to_string(float_format="{:.1f}".format, na_rep=""))

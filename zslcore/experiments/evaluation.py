@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from zslcore.datasets.catalogue import read
 from zslcore.experiments.contract import check_methods
-from zslcore.experiments.loading import load
+from zslcore.experiments.loading import with_features
 from zslcore.experiments.recognition import RecognitionProtocol
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.readers.dataset import RecognitionData, TaggingData, training_rows
@@ -35,7 +36,7 @@ def evaluate(
     splits : str or list of str, optional
         For tagging: "L1O", "ZS95", "ZS75", "ZS50", and "SUB" for the supervised SVMs. The default is L1O, ZS75 and
         ZS50. For recognition: "standard", "proposed", "random" or a file of unseen classes. The default is the split
-        that was loaded.
+        that was loaded. Your own vectors, from `load(name, features=X)`, are kept in every split.
     seeds : list of int, default (0,)
         Each becomes the methods' `random_state`, and draws the groups of unseen labels or a "random" split.
     generalized : bool, default False
@@ -60,7 +61,7 @@ def evaluate(
     if not isinstance(data, TaggingData | RecognitionData):
         raise ValueError('data must be what load returns, as in load("cub", "recognition").')
     if names_only and data.text is None:
-        raise ValueError('names_only needs an image-text model\'s features, as in load(..., features="siglip").')
+        raise ValueError('names_only needs vectors for the names: load(..., features="siglip"), or text=T.')
     if generalized and isinstance(data, TaggingData):
         raise ValueError("The generalised setting is for recognition, and this data is for tagging.")
     splits = [splits] if isinstance(splits, str) else splits and list(splits)
@@ -82,7 +83,7 @@ def _resplit(data: RecognitionData, split: str, seed: int) -> RecognitionData:
     if data.source is None:
         return replace(data, train=training_rows(data.y, split, seed), split=split)
 
-    other = load(data.source, "recognition", data.features, seed, split, read_as=data.read_as, leave_out=data.leave_out)
-    # A vocabulary must be learnt again without the new test classes. Any other features stay as the caller has them.
-    X = other.X if hasattr(other.encoder, "means_") else data.X
-    return replace(data, X=X, train=other.train, split=other.split)
+    other = read(data.source, "recognition", seed, split, data.read_as, data.leave_out)
+    data = replace(data, train=other.train, split=other.split)
+    # A Fisher vocabulary must be learnt again without the new test classes. Any other vectors stay as they are.
+    return with_features(data, "fisher", seed) if data.features == "fisher" else data

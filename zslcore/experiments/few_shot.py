@@ -95,22 +95,19 @@ def _curve(
     protocol: TaggingProtocol, name: str, scorer_for: Callable, shots: Sequence[int], repeats: int
 ) -> pd.DataFrame:
     """A row per number of shots and repeat, over one ZS75 partition."""
-    seeds = range(protocol.seed, protocol.seed + repeats)
-    draws = [(k, seed) for k in shots for seed in (seeds if k else seeds[:1])]  # with no examples, repeats are alike
+    folds = protocol.folds("ZS75")[:4]
+    scorers = [(unseen, scorer_for(unseen)) for unseen in with_progress(folds, name)]
+    truth = protocol.Y_test[sum(folds, [])]
 
     records = []
-    for unseen in with_progress(protocol.folds("ZS75")[:4], name):
-        score = scorer_for(unseen)
-        for k, seed in draws:
-            start = time.perf_counter()
-            values = average_precision(protocol.Y_test[unseen], score(k, draw_examples(protocol.Y[unseen], k, seed)))
-            seconds = (time.perf_counter() - start) / len(values)
-            condition = f"{'all' if k == ALL else k} positives"
-            records += [{"condition": condition, "seed": seed, "value": v, "seconds": seconds} for v in values]
-
-    groups = pd.DataFrame(records).groupby(["condition", "seed"], sort=False, as_index=False)
-    means = groups.agg({"value": "mean", "seconds": "sum"}).to_dict("records")
-    return result_rows(protocol.data, means, method=name, split="ZS75", metric="mAP")
+    for k in with_progress(shots, name):
+        condition = "all positives" if k == ALL else f"{k} positives"
+        for seed in range(protocol.seed, protocol.seed + (repeats if k else 1)):  # with no examples, repeats are alike
+            start, examples = time.perf_counter(), draw_examples(protocol.Y, k, seed)
+            scores = np.hstack([score(k, examples[unseen]) for unseen, score in scorers])
+            mAP = np.nanmean(average_precision(truth, scores))
+            records.append({"condition": condition, "seed": seed, "value": mAP, "seconds": time.perf_counter() - start})
+    return result_rows(protocol.data, records, method=name, split="ZS75", metric="mAP")
 
 
 def _priors(source: TaggingProtocol | None, *unseen: object) -> dict:
@@ -127,8 +124,8 @@ def _scores(svm: FewShotSVM, X: np.ndarray, examples: pd.DataFrame, priors: Mapp
     def classifier(label: object) -> tuple[np.ndarray, float]:
         prior = priors.get(label, (np.zeros(X.shape[1]), 0.0))
         y = examples[label].to_numpy()
-        rows = np.flatnonzero(~np.isnan(y))
-        if not len(rows):
+        rows = ~np.isnan(y)
+        if not rows.any():
             return prior
         fitted = clone(svm).fit(X[rows], y[rows], *prior)
         return fitted.coef_[0], fitted.intercept_[0]
@@ -139,7 +136,7 @@ def _scores(svm: FewShotSVM, X: np.ndarray, examples: pd.DataFrame, priors: Mapp
 
 def _choose_C(protocol: TaggingProtocol, priors_for: Callable, unseen: list, exact: bool, shots: Sequence[int]) -> dict:
     """One positive cannot be cross-validated. So hold out known labels, and validate on half of the training images."""
-    known = [label for fold in protocol.folds("ZS75")[:4] for label in fold if label not in unseen]
+    known = [label for label in sum(protocol.folds("ZS75")[:4], []) if label not in unseen]
     held_out = known[: min(VALIDATION_LABELS, len(known) // 3)]
     X, Y = protocol.features([*unseen, *held_out])[0], protocol.Y[held_out]
     priors = priors_for(*unseen, *held_out)

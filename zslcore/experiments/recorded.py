@@ -1,12 +1,13 @@
 """Read and regenerate the recorded results in data/results/."""
 
 import hashlib
-import time
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from zslcore.experiments.rows import SETTINGS, pick
 from zslcore.storage import atomic, bundled, data_home
 
 
@@ -38,31 +39,45 @@ def recorded(name: str) -> pd.DataFrame:
     return pd.concat(map(read_results, files), ignore_index=True)
 
 
-def reproduce(studies: Mapping[str, Callable], names: Sequence[str], folder: Path) -> None:
-    """Run the named studies, or all, writing each one's file as it ends.
+def chosen_studies(studies: Mapping[str, Callable], names: Sequence[str]) -> dict[str, Callable]:
+    """The named studies, or all. "costa" names each of its parts, such as "costa.sun09"."""
+    chosen = {}
+    for name in names or studies:
+        parts = {key: study for key, study in studies.items() if f"{key}.".startswith(f"{name}.")}
+        if not parts:
+            raise ValueError(f"There is no study called {name}. The studies are: {', '.join(studies)}.")
+        chosen |= parts
+    return chosen
 
-    An interrupted run leaves a list of what it finished. The same command on the same code takes it up.
+
+def reproduce(studies: Mapping[str, Callable], folder: Path) -> None:
+    """Run each study, write its file into the folder, and print its figures beside the recorded ones.
+
+    Finished studies wait in the cache until all have ended, so the same command on the same code resumes.
     """
-    if unknown := [name for name in names if not any(name in (s, s.split(".")[0]) for s in studies)]:
-        raise ValueError(f"There is no study called {unknown[0]}. The studies are: {', '.join(studies)}.")
-    chosen = [s for s in studies if not names or s in names or s.split(".")[0] in names]
-    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    progress = data_home() / "reproduce" / hashlib.sha256(code + repr([chosen, folder]).encode()).hexdigest()[:20]
-    done = progress.read_text().split() if progress.exists() else []
-    for name in chosen:
-        target, start = folder / f"{name}.csv", time.perf_counter()
-        if name in done and target.exists():
-            print(f"{name}: finished before the interruption", flush=True)
-            continue
+    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    waiting = data_home() / "reproduce" / hashlib.sha256(repr([*code, *studies]).encode()).hexdigest()
+
+    for name, study in studies.items():
+        finished = waiting / f"{name}.csv"
+        print(f"\n{name}", flush=True)
         try:
-            results = pd.concat(studies[name]())
+            if not finished.exists():
+                with atomic(finished) as temporary:
+                    pd.concat(study()).to_csv(temporary, index=False, lineterminator="\n")
         except ImportError as error:
-            print(f"{name}: NOT rerun. {error}", flush=True)
+            print(f"NOT rerun. {error}")
             continue
-        with atomic(target) as temporary:
-            results.to_csv(temporary, index=False, lineterminator="\n")
-        done.append(name)
-        with atomic(progress) as temporary:
-            temporary.write_text("\n".join(done))
-        print(f"{name}: {len(results)} rows in {time.perf_counter() - start:.0f} s", flush=True)
-    progress.unlink(missing_ok=True)
+
+        print(side_by_side(bundled(f"data/results/{name}.csv"), finished))
+        with atomic(folder / finished.name) as temporary:
+            shutil.copy(finished, temporary)
+    shutil.rmtree(waiting, ignore_errors=True)
+
+
+def side_by_side(old: Path, new: Path) -> str:
+    """The summary figures of two results files, each a mean over its seeds."""
+    files = {"recorded": old, "reproduced": new}
+    rows = pd.concat([pick(read_results(file)).assign(run=run) for run, file in files.items() if file.exists()])
+    both = rows.pivot_table("value", [*SETTINGS, "method", "metric"], "run", sort=False)
+    return both.to_string(float_format="{:.1f}".format, na_rep="-")

@@ -7,8 +7,9 @@ import pandas as pd
 from zslcore.readers.dataset import Dataset
 
 # `condition` names a variant of the protocol. `item` is a label or a class, or empty for the summary.
-KEYS = ["dataset", "features", "split", "condition", "method", "metric", "item", "seed"]
-COLUMNS = [*KEYS[:-1], "value", "seed", "seconds", "fingerprint", "transductive"]
+SETTINGS = ["dataset", "features", "split", "condition"]
+KEYS = [*SETTINGS, "method", "metric", "item", "seed"]
+COLUMNS = [*SETTINGS, "method", "metric", "item", "value", "seed", "seconds", "fingerprint", "transductive"]
 TRANSDUCTIVE_MARK = " †"
 
 
@@ -42,7 +43,7 @@ def pick(results: pd.DataFrame, item: str | None = "", **wanted: object) -> pd.D
     >>> len(pick(recorded("papers"), paper="COSTA", method="Dice", split=["ZS75", "ZS50"]))
     2
     """
-    items = results["item"] if "item" in results else pd.Series("", results.index)
+    items = results.get("item", pd.Series("", results.index))
     kept = items != "" if item is None else items == item
     for column, value in wanted.items():
         if column not in results:
@@ -55,7 +56,7 @@ def table(results: pd.DataFrame, rows: str | list = "method", columns: str | lis
     """Summarise results as text: the mean ± the standard deviation of the rows that share a cell.
 
     A dagger marks the transductive methods, which saw the whole test batch. Export the table with
-    pandas' own `to_csv` and `to_latex`.
+    pandas' own `to_csv`. For a paper, use `latex_table`.
 
     Parameters
     ----------
@@ -76,14 +77,20 @@ def table(results: pd.DataFrame, rows: str | list = "method", columns: str | lis
     >>> table(pd.DataFrame(runs)).loc["ours †", "mAP"]
     '21.0 ± 1.4'
     """
+    return _pivot(marked(results), rows, columns, mean_and_spread).fillna("")
 
-    def cell(values: pd.Series) -> str:
-        return f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if len(values) > 1 else "")
 
-    if "transductive" in results:
-        marked = results["method"].astype(str) + TRANSDUCTIVE_MARK
-        results = results.assign(method=marked.where(results["transductive"].eq(True), results["method"]))
-    return _pivot(results, rows, columns, cell).fillna("")
+def mean_and_spread(values: pd.Series) -> str:
+    """The text of a table's cell."""
+    return f"{values.mean():.1f} ± {values.std():.1f}" if len(values) > 1 else f"{values.mean():.1f}"
+
+
+def marked(results: pd.DataFrame) -> pd.DataFrame:
+    """The results with a dagger after the name of each transductive method."""
+    if "transductive" not in results:
+        return results
+    names = results["method"]
+    return results.assign(method=names.mask(results["transductive"].eq(True), names.astype(str) + TRANSDUCTIVE_MARK))
 
 
 def means(results: pd.DataFrame, rows: str | list = "method", columns: str | list | None = None) -> pd.DataFrame:
@@ -107,7 +114,7 @@ def _pivot(results: pd.DataFrame, rows: str | list, columns: str | list | None, 
         results = summaries
 
     if columns is None:
-        settings = [key for key in KEYS[:6] if key in results and key not in rows]
+        settings = [key for key in [*SETTINGS, "method", "metric"] if key in results and key not in rows]
         columns = [key for key in settings if results[key].nunique() > 1] or settings[-1:]
     columns = [columns] if isinstance(columns, str) else columns
 
