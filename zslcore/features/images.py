@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,20 +10,36 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 from tqdm.auto import tqdm
 
 from zslcore.parallel import parallel_map
 
 ImageLike = str | Path | bytes | np.ndarray | Image.Image
-MAX_MEGAPIXELS = 80
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "PPM", "JPEG2000")
-UNREADABLE = (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError)
-HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+MAX_MEGAPIXELS = 130  # as decoded: a large JPEG is decoded at a 64th of its pixels
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "HEIF", "PPM", "JPEG2000")
+UNREADABLE = (
+    OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError, struct.error, Image.DecompressionBombError,
+)  # fmt: skip
+TURNS = {  # by EXIF's orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+register_heif_opener()
+Image.MAX_IMAGE_PIXELS = 250_000_000  # Pillow's own limit refuses a phone's 200 megapixels, however they are decoded
 
 
 class BrokenImageError(ValueError):
-    """One or more images cannot be read."""
+    """One or more images cannot be read. From a list of images, `reasons` has the cause for each, by position."""
+
+    reasons: dict[int, str]
 
 
 def read_image(source: ImageLike, max_side: int = 640) -> Image.Image:
@@ -72,15 +89,12 @@ def _decode(data: bytes, side: int) -> Image.Image | np.ndarray:
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
     except UnidentifiedImageError:
-        if data[4:12] in HEIC_BRANDS:
-            raise ValueError("HEIC is not supported; export it as JPEG") from None
         raise ValueError("not an image in a known format" if data else "the file is empty") from None
+    image.draft(None, (side, side))  # a large JPEG decodes much faster at a reduced size
     if image.width * image.height > MAX_MEGAPIXELS * 1e6:
         raise ValueError(f"{image.width} x {image.height} is past the limit of {MAX_MEGAPIXELS} megapixels")
     if _has_16_bit_colour(image):
         return _all_16_bits(data)
-    image.draft(None, (side, side))  # a large JPEG decodes much faster at a reduced size
-    image.load()
     return image
 
 
@@ -97,12 +111,21 @@ def _all_16_bits(data: bytes) -> np.ndarray:
 
     high, low = Image.open(io.BytesIO(data)), Image.open(io.BytesIO(data))
     low.tile = [tile._replace(args=swapped(tile.args)) for tile in low.tile]
-    high_bytes, low_bytes = (np.asarray(ImageOps.exif_transpose(image), np.uint16) for image in (high, low))
+    high_bytes, low_bytes = (np.asarray(_upright(image), np.uint16) for image in (high, low))
     return 256 * high_bytes + low_bytes
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """Read the orientation alone. Pillow's `exif_transpose` writes every tag again, and fails on a bad one."""
+    image.load()
+    try:
+        return image.transpose(TURNS[image.getexif()[ExifTags.Base.Orientation]])
+    except (KeyError, *UNREADABLE):
+        return image
+
+
 def _eight_bit(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    image = _upright(image)
     if image.mode.startswith(("I", "F")):
         return _from_array(np.asarray(image))  # Pillow's own conversion would clip at 255
     if image.has_transparency_data:
@@ -146,20 +169,29 @@ def check_images(images: Iterable[ImageLike]) -> list[ImageLike]:
     return images
 
 
+def broken(images: Iterable[ImageLike]) -> dict[int, str]:
+    """Why each image that cannot be read cannot, by its position. A file that is cut short shows only when decoded."""
+    reasons = {}
+    for position, image in enumerate(images):
+        try:
+            _open(image, side=32)
+        except BrokenImageError as error:
+            reasons[position] = str(error)
+    return reasons
+
+
 @contextmanager
 def listing_broken(images: Sequence[ImageLike]) -> Iterator[None]:
     """When the block meets one broken image, try them all, so that one message names every one."""
     try:
         yield
     except BrokenImageError as first:
-        problems = []
-        for position, image in enumerate(images):
-            try:
-                read_image(image, max_side=32)
-            except BrokenImageError as error:
-                problems.append(f"  {image if isinstance(image, str | Path) else position}: {error}")
-        message = "\n".join([f"{len(problems)} of {len(images)} images cannot be read:", *problems])
-        raise BrokenImageError(message if problems else first) from None
+        reasons = broken(images)
+        lines = [f"  {images[i] if isinstance(images[i], str | Path) else i}: {why}" for i, why in reasons.items()]
+        message = "\n".join([f"{len(lines)} of {len(images)} images cannot be read:", *lines])
+        error = BrokenImageError(message if reasons else first)
+        error.reasons = reasons
+        raise error from None
 
 
 def map_images(function: Callable, images: Sequence[ImageLike], n_jobs: int, verbose: bool) -> list:

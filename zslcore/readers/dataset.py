@@ -1,14 +1,16 @@
 """What a reader returns: images or ready features, with the annotations for one task."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from zslcore.readers.files import skipped_notes
 from zslcore.validation import listed
 
 
@@ -27,6 +29,7 @@ class Dataset:
     source: str | Path | None = None  # what `load` was given, so that other splits can be read
     encoder: Any = None  # what turned the images into X
     notes: list[str] = field(default_factory=list)  # how the files were read
+    skipped: dict[Path, str] = field(default_factory=dict)  # the pictures that cannot be read, and why
     groups: np.ndarray | None = None  # a number per row, the same for copies of one image
 
     # For data in the layout of a user's own:
@@ -39,6 +42,22 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self.train):,} images, {self.train.sum():,} for training>"
+
+    def without(self, reasons: dict[Path, str]) -> Self:
+        """The same data, not yet encoded, less the images that cannot be read. It is an error if that is most."""
+        if not reasons:
+            return self
+        kept = np.array([image not in reasons for image in self.images], bool)
+        unlabelled = [image for image in self.unlabelled if image not in reasons]
+        notes = skipped_notes(reasons, kept.sum() + len(unlabelled), self.folder)
+        return replace(
+            self, images=list(compress(self.images, kept)), ids=list(compress(self.ids, kept)), train=self.train[kept],
+            groups=None if self.groups is None else self.groups[kept], unlabelled=unlabelled,
+            skipped=self.skipped | reasons, notes=self.notes + notes, **self._annotations_of(kept),
+        )  # fmt: skip
+
+    def _annotations_of(self, rows: np.ndarray) -> dict[str, Any]:
+        return {}
 
     def _annotations(self) -> list:
         return []
@@ -61,6 +80,9 @@ class TaggingData(Dataset):
     labels: pd.DataFrame
     detectors: bool = False  # feature j is a trained detector of label j, so it leaks that label
 
+    def _annotations_of(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"labels": self.labels[rows].reset_index(drop=True)}
+
     def _annotations(self) -> list:
         return [list(self.labels.columns), hashlib.sha256(self.labels.to_numpy("f4").tobytes()).hexdigest()]
 
@@ -77,6 +99,9 @@ class RecognitionData(Dataset):
     def unseen(self) -> np.ndarray:
         """Marks the images of the unseen classes: the test batch."""
         return ~pd.Index(self.y).isin(self.y[self.train])
+
+    def _annotations_of(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"y": self.y[rows]}
 
     def _annotations(self) -> list:
         return [self.y.tolist(), self.attributes.round(6).to_csv(lineterminator="\n")]

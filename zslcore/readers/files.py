@@ -2,41 +2,128 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from zslcore.readers.limits import check_limit
+from zslcore.validation import listed
 
-# HEIC is listed so that such files are refused by name, not passed over.
 IMAGE_SUFFIXES = (
-    ".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".ppm", ".pgm", ".jp2",
-    ".heic", ".heif",
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".heic",
+    ".heif", ".hif", ".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".j2k", ".jpf", ".jpx",
 )  # fmt: skip
+# Cameras' RAW files, then other pictures that are not read.
+OTHER_PICTURES = (
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".gpr", ".iiq", ".k25", ".kdc", ".mef",
+    ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f",
+    ".dcm", ".exr", ".hdr", ".insp", ".jxl", ".jxr", ".pcd", ".pct", ".pcx", ".pict", ".psb", ".psd", ".tga", ".xcf",
+)  # fmt: skip
+PICTURE_SUFFIXES = IMAGE_SUFFIXES + OTHER_PICTURES
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".arff")
-HIDDEN = (".", "~$", "__MACOSX", "@eaDir")
+HIDDEN = (".", "~$")
+# The bins, snapshots and previews of Synology, QNAP, NetApp, Windows, macOS, Linux, Lightroom and Capture One.
+SYSTEM_FOLDER = re.compile(
+    r"[#@$](recycle|recycle\.bin|snapshots?|recently-snapshot|sharesnap|eadir|_*thumb|tmp|transcode)|~snapshot"
+    r"|recycle[rd]|system volume information|__macosx|network trash folder|temporary items|lost\+found"
+    r"|_*thumb(s|nails)|.*\.lrdata|captureone",
+    re.IGNORECASE,
+)
+OTHER_FORMAT = "RAW or another format that is not read"
+
+
+@dataclass
+class Listing:
+    """A folder's `files` in a fixed order, the pictures that are `skipped` and why, and the folders `left_out`."""
+
+    files: list[Path] = field(default_factory=list)
+    skipped: dict[Path, str] = field(default_factory=dict)
+    left_out: list[Path] = field(default_factory=list)
+
+    @property
+    def images(self) -> list[Path]:
+        """The images that can be opened."""
+        return [file for file in with_suffix(self.files, *IMAGE_SUFFIXES) if file not in self.skipped]
+
+
+def list_folder(folder: Path, leave_out: Callable[[Path], bool] = lambda folder: False) -> Listing:
+    """All below `folder`, less hidden files, system folders, runs, and the folders for which `leave_out` is true."""
+    listing, visited, n_images = Listing(), set(), 0
+
+    def refused(error: OSError) -> None:
+        listing.skipped[Path(error.filename)] = "a folder that cannot be opened"
+
+    for parent, folders, names in os.walk(folder, onerror=refused, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        inside, folders[:] = _visible(parent, folders), []
+        for path in inside:
+            if SYSTEM_FOLDER.fullmatch(path.name) or leave_out(path) or is_run(path):
+                listing.left_out.append(path)
+            elif os.path.realpath(path) not in visited:  # a link may lead back up
+                folders.append(path.name)
+
+        files = _visible(parent, names)
+        pictures = with_suffix(files, *PICTURE_SUFFIXES)
+        n_images += len(with_suffix(pictures, *IMAGE_SUFFIXES))
+        check_limit(folder, n_images, "images")
+        listing.files += files
+        listing.skipped |= {file: fault for file in pictures if (fault := _fault(file))}
+    return listing
+
+
+def list_images(folder: Path) -> tuple[list[Path], dict[Path, str]]:
+    """A folder's images, and why each other picture in it is skipped."""
+    listing = list_folder(folder)
+    return listing.images, listing.skipped
+
+
+def _visible(parent: str, names: list[str]) -> list[Path]:
+    return [Path(parent, name) for name in sorted(names) if not name.startswith(HIDDEN)]
+
+
+def _fault(file: Path) -> str:
+    """What is wrong with a picture, as far as shows without opening it."""
+    if file.name.lower().endswith(OTHER_PICTURES):
+        return OTHER_FORMAT
+    if not os.access(file, os.R_OK):
+        return "a broken link, or no permission"
+    return "" if os.path.getsize(file) else "the file is empty"
+
+
+def printable(name: object) -> str:
+    """A file's name as text. A byte that is not UTF-8 is written as in a web address.
+
+    >>> printable("caf\\udce9.jpg")
+    'caf%E9.jpg'
+    """
+    return re.sub("[\udc80-\udcff]+", lambda found: quote(found[0], errors="surrogateescape"), str(name))
+
+
+def skipped_notes(skipped: Mapping[Path, str], n_read: int, root: Path | None) -> list[str]:
+    """A line for each cause, with its files. An error, if more images are broken than the `n_read` that are not."""
+    by_reason = defaultdict(list)
+    for file, reason in skipped.items():
+        by_reason[reason].append(printable(file).removeprefix(f"{printable(root)}{os.sep}"))
+    notes = [f"{len(names):,} left out ({reason}): {listed(names, 50)}." for reason, names in by_reason.items()]
+
+    if sum(reason != OTHER_FORMAT for reason in skipped.values()) > n_read:
+        raise ValueError("\n".join(["Most of the images cannot be read.", *notes]))
+    return notes
 
 
 def visible_files(folder: Path, leave_out: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
-    """Every file below `folder`, in a fixed order, less hidden ones and the folders for which `leave_out` is true."""
-    found: list[Path] = []
-    visited, n_images = set(), 0
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        wanted = (f for f in sorted(folders) if not f.startswith(HIDDEN) and not leave_out(Path(parent, f)))
-        folders[:] = [f for f in wanted if os.path.realpath(Path(parent, f)) not in visited]
-
-        names = [name for name in sorted(names) if not name.startswith(HIDDEN)]
-        n_images += sum(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
-        check_limit(folder, n_images, "images")
-        found += [Path(parent, name) for name in names]
-    return found
+    """Every file below `folder`."""
+    return list_folder(folder, leave_out).files
 
 
 def is_run(folder: Path) -> bool:
     """Whether a run wrote this folder: it has the marker, or executed chapters beside their figures."""
-    return (folder / ".started").exists() or ((folder / "figures").is_dir() and any(folder.glob("0*.ipynb")))
+    return os.path.exists(folder / ".started") or (os.path.isdir(folder / "figures") and any(folder.glob("0*.ipynb")))
 
 
 def with_suffix(files: Iterable[Path], *suffixes: str) -> list[Path]:
@@ -46,8 +133,11 @@ def with_suffix(files: Iterable[Path], *suffixes: str) -> list[Path]:
 
 def opening(path: Path) -> bytes:
     """A file's first few thousand bytes, which show its format."""
-    with path.open("rb") as file:
-        return file.read(16_384)
+    try:
+        with path.open("rb") as file:
+            return file.read(16_384)
+    except OSError:  # if the file is needed, its reader says so
+        return b""
 
 
 def read_text(path: Path, what: str = "bytes of text") -> str:
