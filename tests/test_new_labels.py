@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from zslcore.readers.new_labels import read_names, read_new_labels
+from zslcore.readers.new_labels import read_names, read_new_labels, read_prevalence
 from zslcore.tagging.typed_lines import parse_description, parse_descriptions
 
 KNOWN = pd.Index(["A-", "A", "C", "c", "Doe, Jane", "no entry", "t-shirt", "wing::blue", "#tbt", "St. John", "sky"])
@@ -67,7 +67,7 @@ def test_typed_lines(source):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("wall (120%): sky", "below 100%"),
+        ("wall (120%): sky", "from 0% to 100%"),
         ("wall: sky\nWall: A", "line 2: 'wall' is described twice"),
         ("wall sky, not A", "expected one name"),
         ("A dog runs on the beach.", "holds captions"),
@@ -88,20 +88,28 @@ def test_bad_lines(source, text, message):
         'picture,"sky, not A"\nfog,sky\n',
         "picture,sky,not A\nfog,sky\n",
         "My labels\nNew label;Description\npicture;sky, not A\nfog;sky\n",
-        'label,Description,by\npicture,"sky, not A",Al\nfog,sky,Bo\n',
         ',description\npicture,"sky, not A"\nfog,sky\n',
-        'description,label\n"sky, not A",picture\nsky,fog\n',
     ],
 )
 def test_a_table_of_lines_keeps_its_first_row(source, text):
     assert source("new.csv", text).lines == {"picture": "sky, not A", "fog": "sky"}
 
 
+@pytest.mark.parametrize("text", ["description,label\nsky,fog\n", "label,description,by\nfog,sky,Al\n"])
+def test_a_table_of_lines_has_two_columns(source, text):
+    with pytest.raises(ValueError, match="row 1.*label and description"):
+        source("new.csv", text)
+
+
 @pytest.mark.parametrize(
-    "text", ["fog,sky,8\nfog,fog,9\nSKY,sky,20\n", "count,label,other\n8,fog,sky\n9,fog,fog\n20,sky,sky\n"]
+    ("text", "read_as"),
+    [
+        ("fog,sky,8\nfog,fog,9\nSKY,sky,20\n", "new.csv=no header"),
+        ("count,label,other\n8,fog,sky\n9,fog,fog\n20,sky,sky\n", None),
+    ],
 )
-def test_hit_counts_without_a_header_or_in_another_order(source, text):
-    counts = source("new.csv", text)
+def test_hit_counts_without_a_header_or_in_another_order(source, text, read_as):
+    counts = source("new.csv", text, read_as=read_as)
     assert counts.table.to_numpy().tolist() == [["fog", "sky", 8], ["fog", "fog", 9], ["sky", "sky", 20]]
 
 
@@ -132,7 +140,7 @@ def test_names_combine_with_any_source(source):
     assert (alone.names, alone.lines, alone.prevalence) == (["snow", "sky"], {}, {"snow": 0.05})
     assert source("new.txt", "fog: sky\nice", "snow").names == ["snow", "fog", "ice"]
     assert source("new.csv", "label,total,sky\nfog,9,3", "snow").names == ["snow", "fog"]
-    assert source("new.txt", "Snow under the sky\nNote: fog", '["snow"]').texts == ["Snow under the sky", "Note: fog"]
+    assert source("captions.txt", "Snow, sky\nNote: fog", '["snow"]').texts == ["Snow, sky", "Note: fog"]
     assert source("new.txt", "fog\nice", "snow", "new.txt=lines").names == ["snow", "fog", "ice"]
 
 
@@ -146,4 +154,34 @@ def test_lines_among_prose_could_be_captions(source):
     with pytest.raises(ValueError, match="(?s)new.txt=lines.*new.txt=captions"):
         source("new.txt", text, "snow")
     assert source("new.txt", text, "snow", "new.txt=captions").texts == text.splitlines()
-    assert source("new.txt", "Snow in the park\nWeather: sky, and more snow", "snow").kind == "captions"
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        "Snow: 0%, boat = 100 %",
+        "snow: 0; boat: 1",
+        '{"snow": "0%", "boat": 1}',
+        "snow:0,0%,boat:1,",
+        {"snow": 0, "BOAT": 1},
+    ],
+)
+def test_a_prevalence_may_be_none_or_all(stated):
+    assert read_prevalence(stated, ["snow", "boat"]) == {"snow": 0, "boat": 1}
+    assert read_new_labels(None, KNOWN, "snow (0%), boat (100%)").prevalence == {"snow": 0, "boat": 1}
+
+
+@pytest.mark.parametrize(
+    ("stated", "message"),
+    [("snow", "'snow' must be"), ("snow: 5", "to 100%"), ("snow: -1%", "to 100%"), ("sno: 5%", "'sno'")],
+)
+def test_a_bad_prevalence(stated, message):
+    with pytest.raises(ValueError, match=message):
+        read_prevalence(stated, ["snow"])
+
+
+def test_a_name_with_a_comma_has_a_prevalence():
+    assert read_prevalence('"seal, wax": 5%, Doe, Jane: 2,5%', ["seal, wax", "Doe, Jane"]) == {
+        "seal, wax": 0.05,
+        "Doe, Jane": 0.025,
+    }

@@ -96,7 +96,7 @@ def test_what_a_blank_means(photos):
     marks.to_csv(photos / "labels.csv")
     data = read(photos, "tagging")
     assert data.labels[["dog", "hat"]].isna().sum().tolist() == [1, 10]
-    assert {"A blank means \"no\" in 'dog'.", "A blank means \"not annotated\" in 'hat'."} <= set(data.notes)
+    assert {"A blank means \"no\" in: 'dog'.", "A blank means \"not annotated\" in: 'hat'."} <= set(data.notes)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_what_a_blank_means(photos):
         (CSV.replace("img3.png,1", "img3.png,maybe").encode(), "labels.csv, row 5, column 'cat': 'maybe'"),
         (CSV.replace("img3", "lost").replace("img7", "gone").encode(), "(?s)row 5: 'lost.png'.*row 9: 'gone.png'"),
         ((CSV + "img0.png,1,1,1\n").encode(), "disagree about 'photos/img0.png'"),
-        (CSV.replace("NA", "Cat").encode(), "row 1: the header names 'Cat' more than once"),
+        (CSV.replace("NA", "Cat").encode(), "row 1: the header names 'cat' more than once"),
         (CSV.replace("cat", "café").encode("cp1252"), "line 1: not UTF-8"),
         (b"", "needs a header"),
     ],
@@ -150,6 +150,9 @@ def test_yolo(photos):
 def write_mat_73(path):
     with h5py.File(path, "w", userblock_size=512) as file:
         file["X"] = FEATURES.T
+        file["X"].attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
 
 
 def write_arff(path):
@@ -237,7 +240,7 @@ def test_bad_attributes(tmp_path, cell, message):
         ("new.csv", 'label,description\nkitten,"cat, not red car"\n', None),
         ("new.csv", "label;total;Cat;red car\nkitten;20;19;0\n", None),
         ("new.csv", "label,other,count\nkitten,,9\nCAT,,20\nkitten,cat,8\nred car,,9\n", None),
-        ("new.txt", "Kittens and a cat\nA red car\n", "kitten"),
+        ("captions.txt", "Kittens and a cat\nA red car\n", "kitten"),
     ],
 )
 def test_every_way_to_describe_a_new_label(tmp_path, name, text, names):

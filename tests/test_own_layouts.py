@@ -1,4 +1,4 @@
-"""Each kind of file and column gets its one role; a doubt stops the reading, and `read_as` settles it."""
+"""Each kind of file and column gets its one role; otherwise the reader asks, and `read_as` answers."""
 
 import json
 import re
@@ -61,7 +61,7 @@ OAK_ELM = {"elm": "0110", "oak": "1101"}
 
 @pytest.mark.parametrize(
     "both",
-    ["oak;elm", "oak | elm", '"oak, elm"', "oak,elm", "oak，elm", "oak、elm", "oak；elm", "oak elm", '"oak\nelm"',
+    ["oak;elm", "oak | elm", '"oak, elm"', "oak,elm", "oak，elm", "oak、elm", "oak；elm", '"oak\nelm"',
      "\"['oak', 'elm']\"", "['oak' 'elm']", "\"('oak', 'elm')\"", '"[""oak"", ""\\u0065lm""]"', '"[oak, elm]"'],
 )  # fmt: skip
 @pytest.mark.parametrize("heading", ["tags", "Labels"])
@@ -78,43 +78,29 @@ def test_any_names_survive_a_printed_list(names):
     ("header", "rows", "expected"),
     [
         ("image,tags", ["[3 7]", "[7]", "[]", "[3]"], {"3": "1001", "7": "1100"}),
-        ("image,tags", ["old mill", "old barn", "new mill", "sky"], ["new mill", "old barn", "old mill", "sky"]),
         ("image,label", ["sea lion", "lion", "sky", "sky"], ["lion", "sea lion", "sky"]),
-        ("image,tags", ["3 9", "4 7 9", "9", "5"], ["3", "4", "5", "7", "9"]),
-        ("image,tags", ["u v", "w u v x", "y v", "w u v"], ["u", "v", "w", "x", "y"]),
         ("image,tags", ['"(1, 2)"', '"(1,)"', "()", '"(2,)"'], {"1": "1100", "2": "1001"}),
         ("Trees,1990\nimage,tags", ["oak", "oak;elm", "elm", "oak"], OAK_ELM),
-        ("image,tags", ["a b", "b c", "a b c", "c a"], {"a": "1011", "b": "1110", "c": "0111"}),
-        ("image,tags", ["hot dog", "dog", "sky", "sky"], ["dog", "hot dog", "sky"]),
-        (
-            "image,tags",
-            ["red car", "red van", "blue car", "blue van", "van"],
-            ["blue car", "blue van", "red car", "red van", "van"],
-        ),
-        (
-            "image,tags",
-            ["dry soil", "bare dry soil", "dry soil weed", "wet soil"],
-            ["bare", "dry", "soil", "weed", "wet"],
-        ),
+        ("image,trees,date", ["oak,3 May", "oak;elm,4 May", "elm,", "oak,"], OAK_ELM),
         ("image,tags,sex", ["oak,F", "oak;elm,M", "elm,F", "oak,F"], OAK_ELM),
         ("image,tags,notes", ["oak,-", "oak;elm,-", "elm,blurred", "oak,n/a"], OAK_ELM),
         ("image,tags", ["oak", "oak;elm", "elm", "NaN", "oak;N/A", "NA"], {"elm": "011???", "oak": "110?1?"}),
         ("image,tags", ["EU", "EU;NA", "NA", "null"], {"EU": "110?", "NA": "011?"}),
-        ("image,label", ["oak", '"oak, elm"', "elm", "oak"], OAK_ELM),
+        ("image,label", ["0", "1", "1", "0"], {"0": "1001", "1": "0110"}),
         ("image,left,right,top,bottom", ["1,1,0,0", "0,0,1,1"] * 2, ["bottom", "left", "right", "top"]),
-        ("image,tag1,tag2", ["oak,", "oak,elm", ",elm", "oak,"], OAK_ELM),
         ("image,label1,label2", ["1,0", "1,1", "0,1", "1,0"], {"label1": "1101", "label2": "0110"}),
-        ("image,label_id,label", ["0,oak", "1,elm", "1,elm", "0,oak"], {"elm": "0110", "oak": "1001"}),
+        ("image,label_id,label", ["0,oak", "2,elm", "2,elm", "0,oak"], {"elm": "0110", "oak": "1001"}),
         ("image,1914,1848", ["1,0", "1,1", "0,1", "1,0"], {"1848": "0110", "1914": "1101"}),
-        ("Bild,1848,1914", ["1,0", "1,1", "0,1", "1,0"], {"1848": "1101", "1914": "0110"}),
         ("image,tags,x,y,owner,spare", ["oak,3,9,Al,", "oak;elm,4,2,Bo,", "elm,8,8,Al,", "oak,3,5,Al,"], OAK_ELM),
-        ("image,tags,fog", ["oak,y", "oak;elm,n", "elm,", "oak,?"], OAK_ELM | {"fog": "10??"}),
-        ("image,tags,Elm", ["oak;elm,no", "oak,yes", "elm,", "oak,"], OAK_ELM),
-        ("image,tags,elm", ["oak,", "oak,x", "elm,", "oak,"], OAK_ELM),
+        ("image,oak,elm,notes,width", ["1,0,old,64", "1,1,,64", "0,1,,80", "1,0,,64"], OAK_ELM),
         ("image,oak,elm", ["1,", "1,1", ",1", "0,0"], {"elm": "0110", "oak": "1100"}),
         ("image,oak,elm,fog", ["1,,no", "1,1,yes", ",1,", "0,0,"], {"elm": "0110", "fog": "01??", "oak": "1100"}),
-        ("image,tags,fog,ice", ["oak,y,", "oak;elm,n,n", "elm,,y", "oak,,"], OAK_ELM | {"fog": "10??", "ice": "?01?"}),
-        ("image,class,name,x,y,w,h,occluded", [f"0,{c},5,6,7,8,1" for c in "vwvw"], {"v": "1010", "w": "0101"}),
+        ("image,class,x,y,w,h,occluded", [f"{c},5,6,7,8,1" for c in "0101"], {"0": "1010", "1": "0101"}),
+        (
+            "ImageID,Source,LabelName,Confidence,XMin,XMax,YMin,YMax,IsOccluded",
+            [f"xclick,{name},{sure},.1,.6,.2,.9,1" for name, sure in zip("vwvw", "1101", strict=True)],
+            {"v": "1?0?", "w": "?1?1"},
+        ),
     ],
 )
 def test_the_roles_of_columns(folder, header, rows, expected):
@@ -123,41 +109,58 @@ def test_the_roles_of_columns(folder, header, rows, expected):
 
 
 @pytest.mark.parametrize(
-    ("header", "rows", "whole", "parted"),
+    ("header", "rows", "read_as", "expected"),
     [
-        ("image,label", ['"ash, white"', '"ash, black"', "fir", "fir"], "ash, white", "white"),
-        ("image,label", ["sea", "lion", "sea lion", "sky"], "sea lion", "sea"),
-        ("image,tags", ["hot dog", "dog house", "sky", "sky"], "hot dog", "hot"),
-        ("image,tags", ['"Paris, Texas;barn"', "barn", "barn", ""], "Paris, Texas", "Texas"),
+        ("image,label", ['"ash, white"', "fir"] * 2, "label=label", ["ash, white", "fir"]),
+        ("image,label", ["oak", '"oak, elm"', "elm", "oak"], "label=tags", OAK_ELM),
+        ("image,label", ["sea", "lion", "sea lion", "sky"], "label=label", ["lion", "sea", "sea lion", "sky"]),
+        ("image,label", ["3 9", "4 9", "9", "5"], "label=spaces", ["3", "4", "5", "9"]),
+        ("image,tags", ["oak", "oak elm", "elm", "oak"], "tags=spaces", OAK_ELM),
+        ("image,tags", ["hot dog", "sky"] * 2, "tags=label", ["hot dog", "sky"]),
+        ("image,tags", ['"Paris, Texas;barn"', "barn"] * 2, "tags=semicolons", ["barn", "Paris, Texas"]),
+        ("image,tag1,tag2", ["oak,", "oak,elm", ",elm", "oak,"], "tag1=tags, tag2=tags", OAK_ELM),
+        ("image,keywords,category", ["oak,a", "oak;elm,b", "elm,a", "oak,b"], "keywords=tags", OAK_ELM),
+        ("image,tags,fog", ["oak,y", "oak;elm,n", "elm,", "oak,?"], "tags=tags", OAK_ELM),
+        ("image,tags,fog", ["oak,y", "oak;elm,n", "elm,", "oak,?"], "tags=tags, fog=yes/no", OAK_ELM | {"fog": "10??"}),
+        ("image,owner,oak,elm", ["Al,1,0", "Bo,1,1", "Al,0,1", "Al,1,0"], "owner=ignore", OAK_ELM),
+        ("Bild,1848,1914", ["1,0", "1,1", "0,1", "1,0"], "labels.csv=header", {"1848": "1101", "1914": "0110"}),
     ],
 )
-def test_one_label_or_several_is_the_users_to_say(folder, header, rows, whole, parted):
+def test_other_layouts_get_a_question_whose_answer_works(folder, header, rows, read_as, expected):
     path = folder(sheet(header, *rows))
-    as_one, as_several = (marks(path, read_as=setting) for setting in offered_settings(path))
-    assert whole in as_one and whole not in as_several and parted in as_several
+    assert read_as in offered_settings(path)
+    found = marks(path, read_as=read_as)
+    assert (found if isinstance(expected, dict) else list(found)) == expected
+
+
+def test_corrections_belong_in_the_answers(folder):
+    path = folder(sheet("image,tags,Elm", "oak;elm,no", "oak,yes", "elm,", "oak,"))
+    with pytest.raises(ValueError, match="answers.csv.*'elm'"):
+        marks(path, read_as="tags=tags, elm=yes/no")
 
 
 def test_with_a_row_per_label_a_cell_is_one_label(folder):
     rows = "".join(f'p{i}.jpg,"Doe; Jane"\np{i}.jpg,"bat, {"ab"[i % 2]}"\np{i}.jpg,sea lion\n' for i in range(4))
     path = folder(images(n=4), {"labels.csv": "image,label\n" + rows})
-    assert marks(path) == {"bat, a": "1010", "bat, b": "0101", "Doe; Jane": "1111", "sea lion": "1111"}
+    assert marks(path, read_as=offered_settings(path)[0]) == {
+        "bat, a": "1010",
+        "bat, b": "0101",
+        "Doe; Jane": "1111",
+        "sea lion": "1111",
+    }
 
 
 def test_every_decision_has_a_note(folder):
     table = sheet("Survey\nimage,tags,seen,owner", "oak,1,Al", "Oak;elm,0,Bo", "elm,1,Al", "oak,1,Al")
     path = folder(table, {"extra.jpg": None, "readme.txt": "hello", "answers.csv": "image,label,answer\n"})
-    for words in ["3 labels", "title", "Oak = oak", "labels: 'seen'", "ignored: 'owner'", "extra.jpg", "readme.txt"]:
-        assert words in notes(path)
-    assert marks(path, read_as="seen=ignore") == OAK_ELM
+    for words in ["2 labels", "title", "Oak = oak", "ignored: 'seen', 'owner'", "extra.jpg", "readme.txt"]:
+        assert words in notes(path, read_as="seen=ignore")
 
 
-@pytest.mark.parametrize(
-    ("read_as", "message"),
-    [("sen=ignore", "no such column"), ("seen=maybe", "Its choices are"), ("seen", "takes pairs")],
-)
-def test_a_mistyped_setting_is_refused(folder, read_as, message):
-    with pytest.raises(ValueError, match=message):
-        read(folder(sheet("image,tags,seen", *["oak;elm,1"] * 4)), "tagging", read_as=read_as)
+@pytest.mark.parametrize("read_as", ["ownr=ignore", "owner=maybe", "owner", "lost/=ignore", "decimal=dot"])
+def test_a_mistyped_setting_is_refused(folder, read_as):
+    with pytest.raises(ValueError, match=f"read_as has '=?{read_as}', but no column"):
+        read(folder(sheet("image,tags,owner", *["oak;elm,Al"] * 4)), "tagging", read_as=read_as)
 
 
 def test_a_column_and_a_folder_may_share_a_name(folder):
@@ -176,8 +179,6 @@ TABLE = TREES["labels.csv"]
         {"export.txt": TABLE.replace(",", "\t"), "readme.txt": "Trees"},
         {"trees.csv": TABLE, "answers.csv": "image,label,answer\np0.jpg,fog,yes", "predictions.csv": TABLE},
         {"trees.csv": TABLE.replace(".jpg", ""), "backup/labels.csv": "image,a,b\np0.jpg,1,1\n"},
-        {"meta/trees.csv": TABLE, "meta/budget.csv": "item,cost\nfilm,3\n"},
-        {"labels.csv": "p0,oak\np1,oak;elm\np2,elm\np3,oak\n"},
         {"labels.csv": TABLE + "Total,3,2\n"},
         {"labels.csv": "From p0.jpg to p3.jpg\n" + TABLE, "labels.old.csv": "image,a,b\np0.jpg,1,1\n"},
         {"trees.csv": TABLE, "readme.txt": "Trees\n\toak\n\telm\n"},
@@ -185,6 +186,20 @@ TABLE = TREES["labels.csv"]
 )
 def test_which_file_is_the_label_table(folder, files):
     assert marks(folder(images(n=4), files)) == OAK_ELM
+
+
+@pytest.mark.parametrize(
+    ("files", "read_as"),
+    [
+        ({"meta/trees.csv": TABLE, "meta/budget.csv": "item,cost\nfilm,3\n"}, "meta/trees.csv=labels"),
+        ({"labels.csv": "p0,oak\np1,oak;elm\np2,elm\np3,oak\n"}, "labels.csv=no header"),
+        ({"labels.csv": TABLE.replace(".jpg", "").replace("image", "Bild")}, "Bild=image"),
+    ],
+)
+def test_a_table_that_is_not_plainly_the_labels_must_be_declared(folder, files, read_as):
+    with pytest.raises(ValueError, match=f"{next(iter(files))}.*read_as"):
+        marks(path := folder(images(n=4), files))
+    assert marks(path, read_as=read_as) == OAK_ELM
 
 
 def test_tables_in_each_split_are_about_their_own_folder(folder):
@@ -253,17 +268,16 @@ def yolo(labels="labels/train/", names="[oak, elm]", splits="train: images/train
     "files",
     [
         yolo(splits="train: images/train\ntest: images/test") | images("images/test/"),
-        yolo() | images("images/old/") | {"labels/old/p0.txt": "1 .5 .5 .1 .1"},
+        yolo() | {"labels/train/gone.txt": "1 .5 .5 .1 .1", "holiday/gone.jpg": None},
         yolo("train/labels/", splits="train: ../train/images\nval: ../valid/images", home="train/images/"),
         yolo(splits="path: /home/me/set\ntrain: [images/train]") | images("holiday/"),
         yolo("labels/", splits="", home="images/") | images("holiday/"),
         yolo("labels/", splits="", home="JPEGImages/"),
         yolo("scans/", splits="", home="scans/") | images("holiday/"),
-        yolo(splits="train: train.txt")
-        | {"train.txt": "\n".join(images("./images/train/", 4)), "images/train/z.jpg": ""},
+        yolo(splits="train: train.txt") | {"train.txt": "\n".join(images("./images/train/", 4))},
     ],
 )
-def test_yolo_reads_the_splits_that_are_named_and_labelled(folder, files):
+def test_yolo_reads_the_folders_that_have_label_files(folder, files):
     assert marks(folder(files)) == OAK_ELM
 
 
@@ -303,10 +317,8 @@ def test_stray_tables_are_no_rivals(folder):
     assert marks(path) == OAK_ELM and "not read: 'results.csv'" in notes(path)
 
 
-def test_two_formats_must_agree(folder):
-    path = folder(coco("oak", "elm"), yolo("", splits="", home=""))
-    assert marks(path) == OAK_ELM
-    folder(coco("elm", "oak"))
+def test_labels_come_from_one_source(folder):
+    path = folder(coco("elm", "oak"), yolo("", splits="", home=""))
     assert [marks(path, read_as=setting)["oak"] for setting in offered_settings(path)] == ["0110", "1101"]
 
 
@@ -322,7 +334,7 @@ def voc(filenames, difficult=""):
 
 def test_voc_trusts_a_filename_that_exists(folder):
     assert marks(folder(voc(["p3.jpg", "p2.jpg", "p1.jpg", "p0.jpg"]))) == {"elm": "0110", "oak": "1011"}
-    assert marks(path := folder(voc(["p0.jpg"] * 4))) == OAK_ELM and "by their own names" in notes(path)
+    assert marks(folder(voc(["p0.jpg"] * 4))) == OAK_ELM
 
 
 def test_voc_masks_are_no_images(folder):
@@ -332,7 +344,7 @@ def test_voc_masks_are_no_images(folder):
 
 def test_voc_difficult_objects(folder):
     files = voc([""] * 4, difficult="oak") | {"Annotations/p0.xml": voc([""])["Annotations/p0.xml"]}
-    assert marks(path := folder(files)) == OAK_ELM and "2 objects are marked difficult" in notes(path)
+    assert marks(path := folder(files)) == OAK_ELM and "difficult counts as present" in notes(path)
 
 
 @pytest.mark.parametrize(
@@ -351,7 +363,8 @@ def test_voc_difficult_objects(folder):
         ({"labels.txt": "p0.jpg oak\n"}, "labels.txt is not a CSV"),
         ({"p0.txt": "0 .5 .5 .1 .1\n"}, "YOLO's labels, but no"),
         ({"instances.json": '{"images": []}'}, "three lists"),
-        ({"set.json": ""}, "not valid JSON"),
+        ({"set.json": '{"images": [{'}, "not valid JSON"),
+        ({"metadata.jsonl": '{"file_name": "p0.jpg", "label": "oak"}'}, "metadata.jsonl is not"),
     ],
 )
 def test_what_is_not_read_is_refused_by_name(folder, files, message):
@@ -366,16 +379,11 @@ def zoo(table):
 @pytest.mark.parametrize(
     ("table", "expected"),
     [
-        ("class,name,id,note\nbat,2,1,5\nowl,3,1,7", {"name": [2, 3], "id": [1, 1], "note": [5, 7]}),
-        ("class,name,label\n17,bat,4\n12,owl,9", {"label": [4, 9]}),
-        ("Nr.,kind,index\n4,bat,7\n9,owl,3", {"index": [7, 3]}),
+        ("Nr.,kind,size,note\n4,bat,7,5\n9,owl,3,7", {"size": [7, 3], "note": [5, 7]}),
         (",class,legs,notes\n0,bat,2,loud\n1,owl,2,", {"legs": [2, 2]}),
         ("animal_name,hair,class_type\nbat,1,1\nowl,0,2", {"hair": [1, 0], "class_type": [1, 2]}),
         ("class,7,3\nbat,1,0\nowl,0,1", {"7": [1, 0], "3": [0, 1]}),
         ("class,fur,beak,eggs\nbat,T,,-\nowl,F,x,✓", {"fur": [1, 0], "beak": [0, 1], "eggs": [0, 1]}),
-        ("name,class\nbat,mammal\nowl,bird", {"class: bird": [0, 1], "class: mammal": [1, 0]}),
-        ("class,eats\nbat,moths; Fruit\nowl,moths", {"eats: Fruit": [1, 0], "eats: moths": [1, 1]}),
-        ("class,cover,legs\nbat,none,2\nowl,total,2", {"legs": [2, 2], "cover: none": [1, 0], "cover: total": [0, 1]}),
         ("class,legs\nbat,2\nowl,3\nTotal,5", {"legs": [2, 3]}),
         ("class,legs\nbat,2\nowl,3\ntotal,4", {"legs": [2, 3, 4]}),
         ("class;grams\nbat;2.300\nowl;0.5", {"grams": [2.3, 0.5]}),
@@ -391,7 +399,12 @@ def test_the_roles_of_attribute_columns(folder, table, expected):
     ("table", "readings"),
     [
         ("class;grams\nbat;2.300\nowl;4", [{"grams": [2.3, 4]}, {"grams": [2300, 4]}]),
-        ("rank,class,a\n1,bat,5\n2,owl,5\n3,yak,5", [{"a": [5, 5, 5]}, {"rank": [1, 2, 3], "a": [5, 5, 5]}]),
+        ("nth,class,a\n1,bat,5\n2,owl,5\n3,yak,5", [{"nth": [1, 2, 3], "a": [5, 5, 5]}, {"a": [5, 5, 5]}]),
+        ("index,class,a\n7,bat,5\n3,owl,5", [{"index": [7, 3], "a": [5, 5]}, {"a": [5, 5]}]),
+        (
+            "class,eats,a\nbat,moths; Fruit,5\nowl,moths,5",
+            [{"a": [5, 5], "eats: Fruit": [1, 0], "eats: moths": [1, 1]}, {"a": [5, 5]}],
+        ),
     ],
 )
 def test_doubtful_attributes_are_the_users_to_settle(folder, table, readings):
@@ -401,23 +414,23 @@ def test_doubtful_attributes_are_the_users_to_settle(folder, table, readings):
 
 
 def test_an_unknown_is_no_word_of_an_attribute(folder):
-    with pytest.raises(ValueError, match="row 3, column 'coat': an attribute cannot be unknown"):
-        read(folder(zoo("class,coat\nbat,fur\nowl,N/A")), "recognition")
+    with pytest.raises(ValueError, match="row 3, column 'coat': 'N/A' is not known"):
+        read(folder(zoo("class,coat\nbat,fur\nowl,N/A")), "recognition", read_as="coat=words")
 
 
 def test_a_first_row_of_numbers_is_not_taken_for_a_new_class(folder):
-    with pytest.raises(ValueError, match="a header or a class"):
+    with pytest.raises(ValueError, match="a header or data"):
         read(folder(zoo("animal,10,5\nbat,0,1\nowl,1,0")), "recognition")
 
 
 def test_new_classes_join_with_their_own_words(folder):
-    path = folder(zoo("class,coat,legs\nbat,fur,2\nowl,down,2"), {"new_classes.csv": "Legs,Coat,class\n0,scales,eel"})
-    data = read(path, "recognition")
-    attributes, _ = add_classes(data.attributes, data.new_labels)
+    path = folder(zoo("class,coat,legs\nbat,fur,2\nowl,down,2"), {"new_classes.csv": "Legs,coat,class\n0,scales,eel"})
+    data = read(path, "recognition", read_as="coat=words")
+    attributes, _ = add_classes(data.attributes, data.new_labels, data.read_as)
     assert attributes.loc["eel"].to_dict() == {"legs": 0, "coat: down": 0, "coat: fur": 0, "coat: scales": 1}
     assert attributes["coat: scales"].sum() == 1
     with pytest.raises(ValueError, match="differ in 'legs'"):
-        add_classes(data.attributes, folder({"more.csv": "class,coat\neel,fur"}) / "more.csv")
+        add_classes(data.attributes, folder({"more.csv": "class,coat\neel,fur"}) / "more.csv", data.read_as)
 
 
 @pytest.mark.parametrize(
@@ -535,7 +548,7 @@ def test_named_features_to_predict_go_by_name_and_others_by_order(folder):
 def test_a_row_with_a_full_path_to_an_image_to_predict_is_left_out(folder):
     rows = (TABLE + "predict/z.jpg,1,1\n").replace("\np", "\n/home/me/p")
     path = folder(images(n=4), {"predict/z.jpg": None, "labels.csv": rows})
-    assert marks(path) == OAK_ELM and "left out with their folder" in notes(path)
+    assert marks(path) == OAK_ELM and "but not read: '/home/me/predict/z.jpg" in notes(path)
 
 
 def test_named_features_have_no_rival_in_another_array(folder):

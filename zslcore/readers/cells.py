@@ -5,20 +5,18 @@ import json
 import re
 import unicodedata
 import warnings
-from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
+from zslcore.validation import fold
+
 YES, NO, UNKNOWN, BLANK, OTHER = range(5)
-MEANINGS = {
-    **dict.fromkeys(["yes", "y", "true", "t", "x", "✓", "✔", "ja", "oui", "wahr", "vrai"], YES),
-    **dict.fromkeys(["no", "n", "false", "f", "-", "nein", "non", "falsch", "faux"], NO),
-    **dict.fromkeys(["?", "na", "n/a", "nan", "#n/a", "null", "unknown"], UNKNOWN),
-    "": BLANK,
-}
+YES_WORDS = ("yes", "y", "true", "t", "x", "✓", "✔", "ja", "oui", "wahr", "vrai")
+NO_WORDS = ("no", "n", "false", "f", "nein", "non", "falsch", "faux")
+WORD_VALUES = dict.fromkeys(YES_WORDS, 1.0) | dict.fromkeys(NO_WORDS, 0.0)
+MARKS = {"": BLANK, "-": NO, **dict.fromkeys(["?", "na", "n/a", "nan", "#n/a", "null", "unknown"], UNKNOWN)}
 
 COMMAS = ",，、،"
 SEMICOLONS = ";；|\n"
@@ -32,21 +30,13 @@ PLAIN = re.compile(r"-?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
 
 
 def key(name: object) -> str:
-    """What two spellings of one name share.
+    """A folded name, in which a whole number has one spelling too.
 
     >>> key(" Coffee_Table ") == key("coffee  table"), key("007") == key(7.0)
     (True, True)
     """
-    text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+    text = fold(name)
     return str(int(whole[1])) if (whole := re.fullmatch(r"([0-9]{1,30})([.,]0+)?", text)) else text
-
-
-def one_spelling(names: Iterable[str]) -> dict[str, str]:
-    """Map each spelling to the commonest spelling of the same name."""
-    counts, best = Counter(names), dict[str, str]()
-    for name in sorted(counts, key=lambda name: (-counts[name], name.swapcase())):
-        best.setdefault(key(name), name)
-    return {name: best[key(name)] for name in counts}
 
 
 def split_names(text: str, marks: str = COMMAS + SEMICOLONS) -> list[str]:
@@ -55,13 +45,14 @@ def split_names(text: str, marks: str = COMMAS + SEMICOLONS) -> list[str]:
     >>> split_names('sky; "seal, wax"'), split_names("['sky' 'sea']"), split_names("[1, 2]")
     (['sky', 'seal, wax'], ['sky', 'sea'], ['1', '2'])
     """
-    text, in_list = text.strip(), bool(BRACKETED.fullmatch(text.strip()))
+    text = text.strip()
+    in_list = bool(BRACKETED.fullmatch(text))
     if in_list:
         text = text[1:-1]
         marks = COMMAS + SEMICOLONS + " " * bool(re.fullmatch(r"[\d\s.]*", text))
     found = _item(marks, in_list).findall(text)
     names = (_unquoted(quoted) if quoted else bare for quoted, bare in found)
-    return [name.strip() for name in names if name.strip()]
+    return list(filter(None, map(str.strip, names)))
 
 
 @cache
@@ -104,10 +95,9 @@ def is_number(text: str) -> bool:
 
 def meaning(text: str) -> int:
     """`YES`, `NO`, `UNKNOWN`, `BLANK` or `OTHER`."""
-    return MEANINGS.get(text.casefold(), {1.0: YES, 0.0: NO, -1.0: NO}.get(number(text), OTHER))
+    return MARKS.get(text.casefold(), {1.0: YES, 0.0: NO, -1.0: NO}.get(value(text), OTHER))
 
 
 def value(text: str) -> float:
     """A cell's number, with 1 and 0 for a yes and a no; or NaN. Among numbers, a dash is no answer."""
-    word = MEANINGS.get(text.casefold())
-    return {YES: 1.0, NO: 0.0}[word] if word in (YES, NO) and text != "-" else number(text)
+    return WORD_VALUES[word] if (word := text.casefold()) in WORD_VALUES else number(text)

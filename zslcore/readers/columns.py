@@ -1,13 +1,12 @@
-"""Give each column of a label table one role, by the rules in docs/files.md."""
+"""Give each column of a label table one role by its heading, or ask (docs/files.md)."""
 
 import re
-from collections import Counter
+from itertools import chain
 
-import pandas as pd
-
-from zslcore.readers.cells import BRACKETED, COMMAS, OTHER, SEMICOLONS, UNKNOWN, YES, is_number, key, split_names
+from zslcore.readers.cells import BRACKETED, COMMAS, OTHER, SEMICOLONS, UNKNOWN, YES, key
 from zslcore.readers.reading import ambiguous, setting
 from zslcore.readers.tables import IMAGE_HEADING, TAG_HEADING, Table, names_image
+from zslcore.validation import listed
 
 # The roles of a column that lists tags, with what parts them and how a note says so.
 TAG_ROLES = {
@@ -16,12 +15,19 @@ TAG_ROLES = {
     "spaces": (COMMAS + SEMICOLONS + " \u3000", "tags parted by spaces"),
     "label": ("", "one whole label a cell"),
 }
-COLUMN_ROLES = ["image", *TAG_ROLES, "class", "number", "words", "ignore"]
+LABEL_ROLES = [*TAG_ROLES, "yes/no", "answer"]
+COLUMN_ROLES = ["image", *LABEL_ROLES, "class", "number", "words", "ignore"]
 
+PLURAL_HEADING = re.compile(r".*(labels|tags|keywords|objects|classes|categories|names|list|ids)")
+SINGULAR_HEADING = re.compile(r"(label|tag|keyword|object|class|category)( ?name| ?\d+)?|species")
+PRINTED_LIST = re.compile(rf"{BRACKETED.pattern}|\[?\s*\{{.*", re.DOTALL)
+NUMBERS = re.compile(r"[\d ]+")
+ANSWER_HEADING = re.compile("present|value|confidence|answer")
+REMARK_HEADING = re.compile(r"(remark|comment|note|description|caption|title)s?|.*\b(date|time)\b.*|split")
 COORDINATE_HEADING = re.compile(
     r"(b?box )?(c?[xy] ?(min|max|[012]|cent(er|re))?|left|top|right|bottom|w|h|width|height)"
 )
-ANSWER_HEADINGS = ("present", "value", "confidence", "answer")
+EXIFTOOL_KEYWORDS = re.compile(r"(.*:)?(subject|keywords)")
 
 
 def declared_roles(table: Table) -> dict[str, str]:
@@ -29,142 +35,96 @@ def declared_roles(table: Table) -> dict[str, str]:
     return {column: role for column in table.cells if (role := table.reading.role(column, COLUMN_ROLES))}
 
 
-def declared_as(table: Table, role: str) -> list[str]:
-    """The columns to which `read_as` gives this role."""
-    return [column for column, declared in declared_roles(table).items() if declared == role]
+def with_role(roles: dict[str, str], *wanted: str) -> list[str]:
+    """The columns that have one of these roles."""
+    return [column for column, role in roles.items() if role in wanted]
 
 
 def free_columns(table: Table, image: str | None = None) -> list[str]:
-    """The columns whose roles are left to the rules, less the `image` one."""
+    """The columns that hold something and have no declared role, less the `image` one."""
     taken = {image, *declared_roles(table)}
-    return [column for column in table.cells if column not in taken]
+    return [column for column, cells in table.cells.items() if column not in taken and any(cells)]
 
 
 def image_column(table: Table) -> str | None:
-    """The column of file names; else one headed so; else the first, unless it holds labels."""
-    free = free_columns(table)
-    headed = [column for column in free if IMAGE_HEADING.fullmatch(key(column)) and not is_yes_no(table, column)]
-    headed.sort(key=lambda column: key(column) == "id")
-    of_files = [column for column in headed + free if names_image(table.cells[column].iloc[0])]
-    first = [column for column in free[:-1][:1] if not (is_yes_no(table, column) or _heads_tags(column))]
-    return next(iter(declared_as(table, "image") + of_files + headed + first), None)
+    """The column that is declared; else that of file names; else one headed so; else a first that has no heading."""
+    free, first_row = free_columns(table), table.cells.iloc[0]
+    headed = [column for column in table.headed(IMAGE_HEADING, free) if not is_yes_no(table, column)]
+    of_files = [column for column in [*headed, *free] if column == "SourceFile" or names_image(first_row[column])]
+    declared, unnamed = with_role(declared_roles(table), "image"), {"column 1"}.intersection(free)
+    return next(chain(declared, of_files, filter(table.has_words, headed), headed, unnamed), None)
 
 
 def class_column(table: Table, image: str | None) -> str | None:
-    """The column headed "class"; else one headed as tags are, or the only other. Names come before numbers."""
-    others = free_columns(table, image)
-    headed = [column for column in others if _heads_tags(column) or len(others) == 1]
-    headed.sort(key=lambda column: ("class" not in key(column), _is_numbers(table.cells[column])))
-    return next(iter(declared_as(table, "class") + headed), None)
+    """The column that is declared; else one headed "class"; else one headed as tags are, or the only other."""
+    others = [] if is_exiftool(table) else free_columns(table, image)
+    headed = others if len(others) == 1 else table.headed(TAG_HEADING, others)
+    headed.sort(key=lambda column: ("class" not in key(column), not table.has_words(column)))
+    return next(chain(with_role(declared_roles(table), "class"), headed), None)
+
+
+def is_exiftool(table: Table) -> bool:
+    """Whether `exiftool -csv` wrote this table."""
+    return "SourceFile" in table.cells
 
 
 def is_yes_no(table: Table, column: str) -> bool:
     """Whether it has answers alone; or a yes and mostly answers, without being distinct as row numbers are."""
     meanings = table.meanings(column)
     answers, others = (meanings <= UNKNOWN).sum(), (meanings == OTHER).sum()
-    return answers >= max(others, 1) and (not others or (YES in meanings and not table.cells[column].is_unique))
-
-
-def has_several_rows(table: Table, image: str | None, column: str | None) -> bool:
-    """Whether some image has rows that differ in this column."""
-    return bool(image and column and table.cells[[image, column]].drop_duplicates()[image].duplicated().any())
-
-
-def has_plural_heading(column: str) -> bool:
-    """Whether a heading such as "tags" or "label_names" promises lists."""
-    heading = TAG_HEADING.fullmatch(key(column))
-    return heading is not None and bool(heading["plural"] or heading["list"])
+    return not others or (answers >= others and YES in meanings and not table.cells[column].is_unique)
 
 
 def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[str, str]:
-    """The role of each column that holds labels: one of `TAG_ROLES`, "yes/no" or "answer"."""
-    cells = table.cells
-    roles = {column: role for column, role in declared_roles(table).items() if role in TAG_ROLES}
-    filled = [column for column in free_columns(table, image) if any(cells[column])]
-    is_alone = len(filled) + len(roles) == 1
+    """The columns that hold labels, with their roles: those declared, or one column of tags, or yes/no columns."""
+    free = free_columns(table, image)
+    if has_attributes and len(free) > 1:
+        free = [column for column in free if key(column) != "class"]  # it is the other task's
+    flags = [column for column in free if table.has_header and is_yes_no(table, column)]
+    answers = dict.fromkeys(table.headed(ANSWER_HEADING, flags), "answer")
 
-    tags = [column for column in filled if _is_tags(table, column, is_alone)]
-    if has_attributes and not is_alone:
-        tags = [column for column in tags if key(column) != "class"]  # it is the other task's
-    yes_no = [column for column in filled if column not in tags and is_yes_no(table, column)]
-    if yes_no and not table.header_row:
-        raise ValueError(f'{table.path} needs a header row that names its labels, such as "image,cat,dog".')
+    if declared := {column: role for column, role in declared_roles(table).items() if role in LABEL_ROLES}:
+        return declared | (answers if with_role(declared, "label") else {})
+    if is_exiftool(table):  # its other fields are titles, ratings, colours and the camera's settings
+        return dict.fromkeys(table.headed(EXIFTOOL_KEYWORDS), "tags")
 
-    coordinates = {column for column in filled if COORDINATE_HEADING.fullmatch(key(column))}
-    is_boxes = (len(coordinates) >= 4 and not coordinates <= set(yes_no)) or "bbox" in map(key, filled)
-    if is_boxes:  # its flags describe a box, not the image
-        yes_no = [column for column in yes_no if key(column) in ANSWER_HEADINGS]
-        tags = [column for column in filled if column in tags or key(column) == "name"]
+    has_boxes = len(table.headed(COORDINATE_HEADING, set(free).difference(flags))) >= 4 or "bbox" in free
+    if has_boxes or table.headed(TAG_HEADING, free[:1]) == free:  # a box's flags, or ids that are all 0 or 1
+        flags = list(answers)
+    others = [column for column in free if column not in flags]
+    worded = (column for column in filter(table.has_words, others) if not REMARK_HEADING.fullmatch(key(column)))
+    tags = table.headed(TAG_HEADING, others) or list(worded) or ([] if flags else others)
 
-    names = [column for column in tags if not _is_numbers(cells[column])]
-    for column in names or tags:  # ids beside names are not read
-        roles[column] = "label" if is_boxes else _tag_role(table, column, image)
-    for column in yes_no:
-        roles[column] = "answer" if key(column) in ANSWER_HEADINGS and "label" in roles.values() else "yes/no"
-    return roles
+    if flags and not tags:
+        return dict.fromkeys(flags, "yes/no")
+    if len(tags) == 1 and flags == list(answers):
+        return {tags[0]: "label" if has_boxes or answers else _tag_role(table, *tags)} | answers
 
-
-def _heads_tags(column: str) -> bool:
-    return TAG_HEADING.fullmatch(key(column)) is not None
-
-
-def _is_numbers(cells: pd.Series) -> bool:
-    return all(map(is_number, filter(None, cells.unique())))
+    readings = {f"{column!r} alone": setting(column, "tags") for column in tags}
+    if flags:
+        readings["the yes/no columns alone"] = setting(dict.fromkeys(tags, "ignore"))
+    readings["all of these"] = setting(dict.fromkeys(tags, "tags") | dict.fromkeys(flags, "yes/no"))
+    readings["the file holds no labels"] = setting(table.path.name, "ignore")
+    raise ambiguous(f"{table.path} has the columns {listed(table.cells, 30)}. Which hold the labels?", readings)
 
 
-def _is_tags(table: Table, column: str, is_alone: bool) -> bool:
-    """By its heading, unless it is one yes/no column among others, as "object" can be. Else, if nothing else could."""
-    if _heads_tags(column) or not table.header_row:
-        return is_alone or OTHER in table.meanings(column) or key(column).endswith("id")
-    return is_alone and not is_yes_no(table, column)
-
-
-def _tag_role(table: Table, column: str, image: str | None) -> str:
-    """Is a cell one label or a list? Where the cells say otherwise than the heading and the rows, it is a doubt."""
-    texts = [text for text in table.cells[column].unique() if text]
-    repeats = has_several_rows(table, image, column)
-    is_singular = not has_plural_heading(column) and (_heads_tags(column) or repeats)
-    lists = [text for text in texts if split_names(text) != [text]]
-
-    if any(map(BRACKETED.fullmatch, texts)):
+def _tag_role(table: Table, column: str) -> str:
+    """Does a cell hold one label or a list? Ask, unless the separators and the heading agree."""
+    texts = set(table.cells[column])
+    has_commas, has_semicolons = (re.search(f"[{marks}]", "".join(texts)) for marks in (COMMAS, SEMICOLONS))
+    is_singular = SINGULAR_HEADING.fullmatch(key(column))
+    if any(map(PRINTED_LIST.fullmatch, texts)):
         return "tags"
-    if not lists:
-        return "label" if repeats else _spaces_role(table, column, texts, is_singular)
 
-    if is_singular and repeats:
-        alone = set(map(key, texts))
-        if doubtful := [text for text in lists if alone >= set(map(key, split_names(text)))]:
-            raise _one_or_several(table, column, doubtful[0], "label", "tags")
+    if has_commas and (has_semicolons or is_singular):
+        mark, roles = "a comma", ("label", "semicolons", "tags")
+    elif has_commas or has_semicolons:
+        return "tags"
+    elif any(
+        " " in text and (not is_singular or texts.issuperset(text.split()) or NUMBERS.fullmatch(text)) for text in texts
+    ):
+        mark, roles = "a space", ("label", "spaces")
+    else:
         return "label"
-
-    # A comma may belong to a name, if the heading is singular or semicolons do the parting.
-    pieces = {key(piece): piece for text in texts for piece in split_names(text, SEMICOLONS)}
-    with_commas = [piece for piece in pieces.values() if len(split_names(piece)) > 1]
-    has_semicolons = not set(SEMICOLONS).isdisjoint("".join(texts))
-    stands_alone = any(key(part) in pieces for piece in with_commas for part in split_names(piece))
-    if with_commas and (is_singular or has_semicolons) and not stands_alone:
-        raise _one_or_several(table, column, with_commas[0], "semicolons", "tags")
-    return "tags"
-
-
-def _spaces_role(table: Table, column: str, texts: list[str], is_singular: bool) -> str:
-    """Words that combine freely are tags, if they also recur and the heading is not singular."""
-    cells = {tuple(text.casefold().split()): text for text in texts}
-    phrases = [words for words in cells if len(words) > 1]
-    later = {word for words in phrases for word in words[1:]}
-    free = [
-        words for words in phrases if words[0] in later or all((word,) in cells or word.isdecimal() for word in words)
-    ]
-    if not free:
-        return "label"
-
-    uses, in_phrases = Counter(word for words in cells for word in words), set().union(*phrases)
-    recur = sum(uses[word] for word in in_phrases) >= 2 * len(in_phrases) or all(map(str.isdecimal, in_phrases))
-    if recur == is_singular:
-        raise _one_or_several(table, column, cells[free[0]], "label", "spaces")
-    return "spaces" if recur else "label"
-
-
-def _one_or_several(table: Table, column: str, example: str, *roles: str) -> ValueError:
     readings = {TAG_ROLES[role][1]: setting(column, role) for role in roles}
-    return ambiguous(f"{table.path}, column {column!r}: {example!r} could be one label or several.", readings)
+    raise ambiguous(f"{table.path}, column {column!r}: {mark} could be part of a label, or part two labels.", readings)

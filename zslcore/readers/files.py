@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -116,11 +117,6 @@ def skipped_notes(skipped: Mapping[Path, str], n_read: int, root: Path | None) -
     return notes
 
 
-def visible_files(folder: Path, leave_out: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
-    """Every file below `folder`."""
-    return list_folder(folder, leave_out).files
-
-
 def is_run(folder: Path) -> bool:
     """Whether a run wrote this folder: it has the marker, or executed chapters beside their figures."""
     return os.path.exists(folder / ".started") or (os.path.isdir(folder / "figures") and any(folder.glob("0*.ipynb")))
@@ -138,6 +134,15 @@ def opening(path: Path) -> bytes:
             return file.read(16_384)
     except OSError:  # if the file is needed, its reader says so
         return b""
+
+
+def unpacked_size(path: Path) -> int:
+    """A file's size in bytes, or that of its contents if it is a zip archive, as .xlsx and .npz are."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except zipfile.BadZipFile:
+        return os.path.getsize(path)
 
 
 def read_text(path: Path, what: str = "bytes of text") -> str:
@@ -161,3 +166,8 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path, "bytes of JSON"), object_hook=slimmed)
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from None
+
+
+def visible_files(folder: Path, leave_out: Callable[[Path], bool]) -> list[Path]:
+    """Every file below `folder`."""
+    return list_folder(folder, leave_out).files

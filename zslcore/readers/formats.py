@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zslcore.readers.files import opening
 
-# The first row that fits gives the format. An empty JSON or XML file is a failed export, which its reader reports.
+# The first row that fits gives the format.
 FORMATS = [
     ("Label Studio", r".*\.json", rb'(?s)^[^{]*\[.*"(from_name|annotation_id|completed_by)"'),
     ("Label Studio", r".*\.[ct]sv", rb"annotat.*lead_time"),
@@ -15,15 +15,15 @@ FORMATS = [
     ("package", r".*\.(pkl|pickle|pt|zip|tar|gz)", rb""),
     ("array", r".*\.(npy|npz|mat|arff)", rb""),
     ("COCO", r"instances.*\.json", rb""),
-    ("COCO", r".*\.json", rb'(?s)^[^[{]*\{.*"(images|annotations|categories)"\s*:\s*\[|^$'),
-    ("VOC", r".*\.xml", rb"<annotation[\s>]|^$"),
+    ("COCO", r".*\.json", rb'(?s)^[^[{]*\{.*"(images|annotations|categories)"\s*:\s*\['),
+    ("VOC", r".*\.xml", rb"<annotation[\s>]"),
     ("YOLO", r".*\.ya?ml", rb"\bnames\W? *:"),
     ("YOLO", r".*(classes\.txt|\.names)", rb""),
     ("table", r".*\.(csv|tsv|xlsx)", rb""),
     ("table", r"(labels|attributes|features)\.txt", rb"[\t,;].*\n.*[\t,;]|^.{1000}"),
     ("boxes", r".*\.txt", rb"^\W*\d[\d.e+-]*([ \t]+[\d.e+-]+){4}"),
     ("table", r".*\.txt", rb"(?m)^\S.*\t.*\n\S.*\t"),
-    ("text", r".*\.(txt|json|xml)", rb""),
+    ("text", r".*\.(txt|jsonl?|xml)", rb""),
 ]
 REFUSALS = {
     "Label Studio": "is in Label Studio's format. Export boxes as COCO, YOLO or VOC, and choices as a table of tags.",
@@ -31,6 +31,7 @@ REFUSALS = {
     "LVIS": "is in LVIS's format, which does not list every object. Save a table of image, label and present.",
     "MEKA": "is in MEKA's format. Put Mulan's XML list of the labels beside it, under the same name.",
     "spreadsheet": 'is not a CSV or xlsx table. Save it as xlsx or "CSV UTF-8".',
+    "table": 'lies in a subfolder. Name each table of labels, as in -p read_as "a/x.csv=labels, b/x.csv=labels".',
     "boxes": "looks like YOLO's labels, but no .yaml or classes.txt names them.",
 }
 UNKNOWN_FORMAT = "is not a CSV or xlsx table, an array file, or COCO, VOC or YOLO annotations."

@@ -3,13 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
-from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
 from zslcore.readers.cells import COMMAS, QUOTED, is_number, key, number, split_names
@@ -17,76 +17,55 @@ from zslcore.readers.columns import image_column
 from zslcore.readers.files import TABLE_SUFFIXES, read_json, read_text
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading, ambiguous, setting
-from zslcore.readers.tables import TAG_HEADING, Rows, Table, read_rows, read_table
+from zslcore.readers.tables import Table, read_rows, read_table, rectangular
 from zslcore.validation import listed
 
-SHARE = r"[(（]\s*(?P<percent>[-\d.,]+)\s*[%％]\s*[)）]"
+SHARE = r"[(（]\s*(?P<percent>[-\d.,]+\s*[%％])\s*[)）]"
 # A name ends at its closing quote; else at the first colon before a space; else at the first colon.
 LINE = re.compile(
     rf"(?P<name>(?:{QUOTED})\s*(?:\([^)]*\))?(?=\s*(?:[:：]|$))|.*?(?=:\s|:$|：)|[^:]*)\s*[:：]?(?P<text>.*)"
 )
-COMMENT = re.compile(r"#(?!\w)|```|~~~|---+$")  # with Markdown's headings, fences and rules
-MARKDOWN = re.compile(r"^([-*•]|\d+[.)])\s+|\*\*|`")  # and its lists and emphasis
+NOT_TEXT = re.compile(r"^(#(?!\w)|```|~~~|---+$).*|^([-*•]|\d+[.)])\s+|\*\*|`")  # comments, bullets and emphasis
 SENTENCE = re.compile(rf"[{COMMAS};\t]|\s.*\.$|[:：]$")
+NAME_HEADING = re.compile(r"(new )?(labels?|names?|tags?|keywords?|class(es)?|category|description)( name)?")
 CAPTION_HEADING = re.compile(r"(captions?|texts?|tags)( ?\d*| text)")
+COUNT_HEADING = re.compile("counts?|hits|column 3")
 
 Line = tuple[int, str, str]  # its number, the name, and the description
 
 
-@dataclass(kw_only=True)
-class _NewLabels:
-    """What every kind of source gives.
+@dataclass
+class NewLabels:
+    """What is known about the new labels. Of the last five fields, only those of its `kind` are filled.
 
     Attributes
     ----------
+    kind : {"typed lines", "captions", "hit counts", "partial counts"}
     names : list of str
         The labels that the user asks for, in their order, whether or not the source describes them.
     prevalence : dict
         The share of the images that has each label, where the user states it.
     notes : list of str
         How the file was read.
+    lines : dict
+        Typed lines, as `{"sink": "stove, cupboard, not sky"}`. A name alone is in `names` only.
+    texts : list of str
+        Captions: a text per image, in which to look for the labels.
+    table : DataFrame
+        Hit counts, for `Cooccurrence.from_hit_counts`. They count the known labels too.
+    together, totals : DataFrame, Series
+        Partial counts: of `totals` images with each new label, how many had each known one. NaN was not counted.
     """
 
-    kind: ClassVar[str]
+    kind: str = "typed lines"
     names: list[str] = field(default_factory=list)
     prevalence: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-
-
-@dataclass
-class TypedLines(_NewLabels):
-    """`lines` is `{"sink": "stove, cupboard, not sky"}`. A name alone is in `names` only."""
-
-    lines: dict[str, str]
-    kind = "typed lines"
-
-
-@dataclass
-class Captions(_NewLabels):
-    """`texts` has a text per image, in which to look for the labels."""
-
-    texts: list[str]
-    kind = "captions"
-
-
-@dataclass
-class HitCounts(_NewLabels):
-    """A `table` for `Cooccurrence.from_hit_counts`, which counts the known labels too."""
-
-    table: pd.DataFrame
-    kind = "hit counts"
-
-
-@dataclass
-class PartialCounts(_NewLabels):
-    """Of `totals` images with each new label, how many had each known label: `together`. NaN was not counted."""
-
-    together: pd.DataFrame
-    totals: pd.Series
-    kind = "partial counts"
-
-
-NewLabels = TypedLines | Captions | HitCounts | PartialCounts
+    lines: dict[str, str] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    together: pd.DataFrame = field(default_factory=pd.DataFrame)
+    totals: pd.Series = field(default_factory=pd.Series)
 
 
 def read_names(names: str | Path | Iterable) -> list[str]:
@@ -104,41 +83,69 @@ def read_names(names: str | Path | Iterable) -> list[str]:
     """
     if not isinstance(names, str | Path):
         found = [str(name).strip() for name in names]
-    elif os.path.isfile(os.path.expanduser(names)):
-        found = _names_in_file(Path(names).expanduser())
+    elif os.path.isfile(path := os.path.expanduser(names)):
+        found = _names_in_file(Path(path))
     elif isinstance(names, Path) or names.lower().endswith((".txt", ".json", *TABLE_SUFFIXES)):
         raise FileNotFoundError(f"The file of names {names} does not exist.")
-    elif re.match(r"\s*(\[(?!.*\]\s*$)|\[?\s*\{)", names, re.DOTALL):
-        raise ValueError(f'{names!r} is not a list of names. Write "snow, boat" or ["snow", "boat"].')
     else:
-        found = split_names(names)
+        is_broken_json = re.match(r"\s*(\[(?!.*\]\s*$)|\[?\s*\{)", names, re.DOTALL)
+        found = [] if is_broken_json else split_names(names)
 
     if not (found := list(dict.fromkeys(filter(None, found)))):
-        raise ValueError(f'{names!r} holds no name. Write "snow, boat".')
+        raise ValueError(f'{names!r} is not a list of names. Write "snow, boat" or ["snow", "boat"].')
     check_limit("The list of names", len(found), "labels or classes")
     return found
 
 
 def _names_in_file(path: Path) -> list[str]:
-    if path.suffix.lower() == ".json":
+    suffix = path.suffix.lower()
+    if suffix == ".json":
         return read_names(read_text(path))
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        lines = _table_lines(path, read_rows(path, Reading())[0], set(), Reading())
-        if described := [n for n, _, text in lines if text]:
-            raise ValueError(f"{path}, row {described[0]}: expected one name. Put a name with a comma in quotes.")
-        return [name for _, name, _ in lines]
-    return [_whole(line) for line in _text_lines(path, Reading()).values()]
+    if suffix not in TABLE_SUFFIXES:
+        return [_unquoted(line) for line in _text_lines(path).values()]
+
+    names = []
+    for n, name, text in _table_lines(path, Reading()):
+        if text:
+            raise ValueError(f"{path}, row {n}: expected one name. Put a name with a comma in quotes.")
+        names.append(name)
+    return names
 
 
-def _whole(text: str) -> str:
-    """One name, without any quotes around it."""
+def _unquoted(text: str) -> str:
     text = text.strip()
     return "".join(split_names(text)) if re.fullmatch(QUOTED, text) else text
 
 
+def read_prevalence(stated: str | Mapping | None, labels: list) -> dict:
+    """The parameter `prevalence` as a share of the images for each label, in the spelling of `labels`.
+
+    >>> read_prevalence("Snow: 2,5%, boat = 0", ["snow", "boat"])
+    {'snow': 0.025, 'boat': 0.0}
+    """
+    if not isinstance(stated, Mapping):
+        # A term ends after its number, so a name may hold commas.
+        terms = re.split(r"(?<=[\d%])[\"']?\s*(?:[;\n]|,(?!\d))", str(stated or "").strip("{} \n;,"))
+        pairs = (re.split(r"[:=](?!.*[:=])|$", term, maxsplit=1) for term in terms if term)
+        stated = {_unquoted(name): share.strip(" \"'") for name, share in pairs}
+
+    spelling = {key(label): label for label in labels}
+    shares = {spelling.get(key(name), name): _share(name, share) for name, share in stated.items()}
+    if unknown := shares.keys() - labels:
+        raise ValueError(f"prevalence names {listed(unknown)}, but the labels to be found are {listed(labels, 50)}.")
+    return shares
+
+
+def _share(label: str, written: object) -> float:
+    share = number(str(written))
+    if not 0 <= share <= 1:
+        raise ValueError(f'The prevalence of {label!r} must be from 0% to 100%, as in "snow: 5%", not {written!r}.')
+    return share
+
+
 def read_new_labels(
     path: Path | None, known: pd.Index, names: str | Path | Iterable | None = None, read_as: str | None = None
-) -> NewLabels | None:
+) -> NewLabels:
     """Read a file about new labels, a list of their names, or both (docs/files.md).
 
     Parameters
@@ -150,29 +157,20 @@ def read_new_labels(
     names : str, Path or iterable, optional
         Whatever `read_names` takes.
     read_as : str, optional
-        What settles a doubt, such as "new.txt=captions".
-
-    Returns
-    -------
-    TypedLines, Captions, HitCounts, PartialCounts or None
-        None when there is neither a file nor a name.
+        Says how to read the file, as in "new.txt=captions".
     """
-    if path is None and not names:
-        return None
-    reading, exact = Reading(read_as), set(known)
-    spelling = {key(name): name for name in known}
+    reading, spelling = Reading(read_as), {key(name): name for name in known}
 
     @cache
     def spelt(name: str) -> str:
-        name = re.sub(r"^'(?=[=+@-])", "", name.strip())  # as the collector saves a name like a formula
-        if not name or name in exact:
-            return name
-        if (best := spelling.setdefault(key(name), name)) != name:
+        name = re.sub(r"^'(?=[=+@-])", "", name)  # as the collector saves a name that looks like a formula
+        best = name if name in known else spelling.setdefault(key(name), name)
+        if best != name:
             reading.note(f"{name!r} is read as {best!r}.")
         return best
 
     asked = _typed("new_names", [(1, name, "") for name in read_names(names)] if names else [], spelt)
-    source = TypedLines({}) if path is None else _read_source(path, known, bool(names), spelt, reading)
+    source = _read_source(path, known, bool(names), spelt, reading) if path else NewLabels()
     source.names = list(dict.fromkeys([*asked.names, *source.names]))
     source.prevalence |= asked.prevalence
     source.notes = reading.notes
@@ -181,59 +179,39 @@ def read_new_labels(
 
 
 def _read_source(path: Path, known: pd.Index, has_names: bool, spelt: Callable, reading: Reading) -> NewLabels:
-    known_keys, suffix = set(map(key, known)), path.suffix.lower()
-    declared = reading.role(path.name, ["captions", "lines"])
-    if has_names and (declared == "captions" or (not declared and _holds_captions(path, known_keys))):
+    """The file's name, its headings or `read_as` say what it holds."""
+    is_table, declared = path.suffix.lower() in TABLE_SUFFIXES, reading.role(path.name, ["captions", "lines"])
+    top = islice(read_rows(path, reading)[0].values(), 10) if is_table else []
+    words = set(map(key, chain(*top))).difference(map(key, known))
+
+    is_called_captions = re.search(r"(?i)caption|\.json$", path.name) or any(map(CAPTION_HEADING.fullmatch, words))
+    if declared == "captions" or (is_called_captions and has_names and not declared):
         reading.note(f"{path.name} is read as captions, in which to look for the new names.")
-        return Captions(read_captions(path))
+        return NewLabels("captions", texts=read_captions(path))
+    if any(map(is_number, words)) and "description" not in words and not declared:
+        return _counts(read_table(path, reading), known, spelt)
 
-    if suffix == ".json":
-        raise ValueError(f'{path} is JSON. If it holds captions, name the new labels: -p new_names "sink, toilet".')
-    if suffix in TABLE_SUFFIXES:
-        rows = read_rows(path, reading)[0]
-        has_numbers = any(is_number(cell) and key(cell) not in known_keys for row in rows.values() for cell in row[1:])
-        if has_numbers or any({"count", "other"} <= set(map(key, row)) for row in rows.values()):
-            return _counts(read_table(path, reading), known, spelt)
-        lines = _table_lines(path, rows, known_keys, reading)
-    else:
-        lines = _typed_lines(path, reading)
-
+    lines = _table_lines(path, reading) if is_table else _typed_lines(path, has_names and not declared)
     if not lines:
         raise ValueError(f"{path} describes no label.")
     return _typed(path, lines, spelt)
 
 
-def _holds_captions(path: Path, known: set[str]) -> bool:
-    """JSON, a table with a column of captions, or a text in which no line describes a label by known ones."""
-    if path.suffix.lower() == ".json":
-        return True
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        top = islice(read_rows(path, Reading())[0].values(), 10)
-        return any(CAPTION_HEADING.fullmatch(key(cell)) for row in top for cell in row if key(cell) not in known)
-
-    lines = list(_text_lines(path, Reading()).values())
-    terms = [{key(term).removeprefix("not ") for term in split_names(LINE.findall(line)[0][1])} for line in lines]
-    prose = [line for line, found in zip(lines, terms, strict=True) if " " in line and not found & known]
-    if prose and any(found and found <= known for found in terms):
-        readings = {role: setting(path.name, role) for role in ("lines", "captions")}
-        raise ambiguous(f"{path} has typed lines, but {prose[0]!r} could be a caption.", readings)
-    return bool(prose) or not any(terms)
+def _text_lines(path: Path) -> dict[int, str]:
+    """The lines that are neither empty nor comments, by their numbers."""
+    lines = (NOT_TEXT.sub("", line.strip()) for line in read_text(path).splitlines())
+    return {n: line for n, line in enumerate(lines, 1) if line}
 
 
-def _text_lines(path: Path, reading: Reading) -> dict[int, str]:
-    """The lines that are neither empty nor comments, by their numbers, and without Markdown's marks."""
-    lines = {n: line.strip() for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip()}
-    kept = {n: MARKDOWN.sub("", line) for n, line in lines.items() if not COMMENT.match(line)}
-    reading.note_names(f"Lines of {path.name} skipped as comments", sorted(lines.keys() - kept))
-    reading.note_names(f"Lines of {path.name} read without their Markdown", [n for n in kept if kept[n] != lines[n]])
-    return kept
-
-
-def _typed_lines(path: Path, reading: Reading) -> list[Line]:
+def _typed_lines(path: Path, may_be_captions: bool) -> list[Line]:
     lines = []
-    for n, line in _text_lines(path, reading).items():
+    for n, line in _text_lines(path).items():
         name, text = map(str.strip, LINE.findall(line)[0])
-        if not text and SENTENCE.search(re.sub(rf"^(?:{QUOTED})|{SHARE}", "", line)):
+        bare = "" if text else re.sub(rf"^(?:{QUOTED})|\s*{SHARE}", "", line)
+        if may_be_captions and " " in bare:
+            readings = {role: setting(path.name, role) for role in ("lines", "captions")}
+            raise ambiguous(f"{path}, line {n}: {line!r} could be a new label or a caption.", readings)
+        if SENTENCE.search(bare) or line.startswith(("{", "[")):
             raise ValueError(
                 f'{path}, line {n}: expected one name, or a line such as "sink: stove, cupboard, not sky". Put a name '
                 'with a comma in quotes. If the file holds captions, name the new labels: -p new_names "sink, toilet".'
@@ -242,120 +220,89 @@ def _typed_lines(path: Path, reading: Reading) -> list[Line]:
     return lines
 
 
-def _table_lines(path: Path, rows: Rows, known: set[str], reading: Reading) -> list[Line]:
-    """A name, then its description. The first row of several cells is a header if it has a heading and no label."""
-    columns = [column for column in zip_longest(*rows.values(), fillvalue="") if any(column)]
-    rows = dict(zip(rows, map(list, zip(*columns, strict=True)), strict=True))
-    start = max(rows, key=lambda n: any(rows[n][1:]), default=0)
-    headings = list(map(key, rows.get(start, [])))
-    terms = {key(term) for cell in headings[1:] for term in split_names(cell)}
-    if terms & known or not any(map(_is_heading, headings)):
-        start, headings = 0, [""] * len(columns)
-
-    described = headings.index("description") if "description" in headings else 1
-    others = [j for j in range(len(headings)) if j != described]
-    named = max(others, key=lambda j: _is_heading(headings[j]), default=0)
-    end = described + 1 if any(headings[described + 1 :]) else None  # without quotes, the last column spills
-
-    ignored = filter(None, (headings[j] for j in others if j != named))
-    reading.note_names(f"Columns of {path.name} that were ignored", ignored)
-    reading.note_names(f"Rows of {path.name} skipped as a title or header", [n for n in rows if n <= start])
-    return [(n, row[named], ", ".join(filter(None, row[described:end]))) for n, row in rows.items() if n > start]
+def _table_lines(path: Path, reading: Reading) -> list[Line]:
+    """A name and then its description, which may spill into further cells. A header is optional."""
+    rows, lines = read_rows(path, reading)[0], list[Line]()
+    for n, (name, *others) in zip(rows, rectangular(rows.values()), strict=True):
+        text = ", ".join(filter(None, others))
+        if key(text) == "description" or (not lines and NAME_HEADING.fullmatch(key(name)) and not text):
+            reading.note(f"In {path.name}, row {n} is the header.")
+            lines = []
+        elif not lines and NAME_HEADING.fullmatch(key(name)):
+            raise ValueError(f"{path}, row {n}: a table of typed lines has two columns, headed label and description.")
+        else:
+            lines.append((n, name, text))
+    return lines
 
 
-def _is_heading(cell: str) -> bool:
-    return bool(TAG_HEADING.fullmatch(cell.removeprefix("new "))) or cell in ("name", "names", "description")
-
-
-def _typed(source: Path | str, lines: Iterable[Line], spelt: Callable) -> TypedLines:
-    typed, line_of = TypedLines({}), dict[str, int]()
+def _typed(source: Path | str, lines: Iterable[Line], spelt: Callable) -> NewLabels:
+    typed, line_of = NewLabels(), dict[str, int]()
     for n, written, text in lines:
-        share = re.search(rf"{SHARE}$", written)
-        name = spelt(_whole(written[: share.start()] if share else written))
-        if not name:
-            raise ValueError(f"{source}, line {n}: the label has no name.")
-        if line_of.setdefault(name, n) != n:
-            raise ValueError(f"{source}, line {n}: {name!r} is described twice, here and in line {line_of[name]}.")
+        written, *share = re.split(rf"{SHARE}$", written)
+        name = spelt(_unquoted(written))
+        if not name or line_of.setdefault(name, n) != n:
+            raise ValueError(f"{source}, line {n}: {name!r} is described twice, or is no name.")
 
         if text:
             typed.lines[name] = text
         if share:
-            typed.prevalence[name] = number(share["percent"]) / 100
-            if not 0 < typed.prevalence[name] < 1:
-                raise ValueError(f"{source}, line {n}: the share of {name!r} must be above 0% and below 100%.")
+            typed.prevalence[name] = _share(name, share[0])
     typed.names = list(line_of)
     return typed
 
 
-def _counts(table: Table, known: pd.Index, spelt: Callable) -> HitCounts | PartialCounts:
-    """Two columns of names give hit counts, and so does a square table. Other counts are partial."""
-    if table.header_row and table.cells.shape[1] == 3 and is_number(table.cells.columns[-1]):
-        table = table.without_header()
-    cells = table.cells
-    naming = [
-        column
-        for column in cells
-        if (key(column) in ("label", "other") and column not in known)
-        or (any(cells[column]) and not any(map(is_number, cells[column])))
-    ]
-    if len(cells.columns) == 3 and len(naming) == 2:
-        pairs = cells[naming].map(spelt).assign(count=table.numbers(cells.columns.drop(naming)).iloc[:, 0])
-        return HitCounts(pairs, names=_new(pairs[naming].to_numpy().ravel(), known))
+def _counts(table: Table, known: pd.Index, spelt: Callable) -> NewLabels:
+    """The columns label, other and count give hit counts, and so does a square table. Other counts are partial."""
+    cells, count = table.cells, table.headed(COUNT_HEADING)
+    if count and len(cells.columns) == 3:
+        pairs = cells.drop(columns=count).map(spelt)
+        return NewLabels("hit counts", _new(pairs.stack(), known), table=pairs.join(table.numbers(count)))
 
-    first = [*naming, *cells.columns][0]
-    counts = table.numbers(cells.columns.drop(first), blank=float("nan"))
-    counts = counts.set_axis(cells[first].map(spelt).tolist()).rename(columns=spelt)
-    if counts.index.has_duplicates:
-        raise table.error(cells.index[counts.index.duplicated()][0], first, "this label has a row already.")
-    if set(counts.index) == set(counts.columns):
-        return HitCounts(counts, names=_new(counts.index, known))
-    return _partial(table, counts, known)
+    first = next(filter(table.has_words, cells), cells.columns[0])
+    names = cells[first].map(spelt)
+    table.check(first, names.duplicated(), "has a row already.")
+    counts = table.numbers(cells.columns.drop(first), blank=np.nan).set_axis(list(names)).rename(columns=spelt)
+    if set(names) == set(counts):
+        return NewLabels("hit counts", _new(names, known), table=counts)
+
+    others = _new(counts, known)
+    if list(map(key, others)) != ["total"]:
+        raise ValueError(
+            f'{table.path} needs a column "total", the number of images counted with each new label, and columns of '
+            f"known labels. These columns are not known labels: {listed(others, 100)}."
+        )
+    totals = counts.pop(*others)
+    is_sound = (counts.min(axis=1) >= 0) & (counts.max(axis=1) <= totals) & (totals > 0)
+    table.check(first, ~is_sound.to_numpy(), "needs counts, from 0 up to a total above 0.")
+    return NewLabels("partial counts", list(names), together=counts, totals=totals)
 
 
 def _new(names: Iterable[str], known: pd.Index) -> list[str]:
     return [name for name in dict.fromkeys(names) if name and name not in known]
 
 
-def _partial(table: Table, counts: pd.DataFrame, known: pd.Index) -> PartialCounts:
-    total = next((column for column in counts if key(column) == "total" and column not in known), None)
-    if total is None:
-        raise ValueError(f'{table.path} needs a column "total": the number of images counted with each new label.')
-    totals, together = counts[total], counts.drop(columns=total)
-    if unknown := [column for column in together if column not in known]:
-        raise ValueError(f"{table.path}: the columns {listed(unknown, 100)} are not known labels.")
-
-    out_of_range = (together.gt(totals, axis=0) | (together < 0)).any(axis=1)
-    wrong = ~(totals > 0) | out_of_range | together.isna().all(axis=1)
-    if wrong.any():
-        raise table.error(table.cells.index[wrong][0], total, "the row needs counts, from 0 up to a total above 0.")
-    return PartialCounts(together, totals, names=totals.index.tolist())
-
-
 def read_captions(path: Path) -> list[str]:
     """COCO's caption JSON, a table with a `caption` column, or a caption a line. One image's are joined."""
-    if path.suffix.lower() == ".json":
+    suffix = path.suffix.lower()
+    if suffix == ".json":
         try:
-            pairs = [(str(entry["image_id"]), entry["caption"]) for entry in read_json(path)["annotations"]]
+            pairs = [(entry["image_id"], entry["caption"]) for entry in read_json(path)["annotations"]]
         except (KeyError, TypeError):
             raise ValueError(f"{path} is not COCO's captions: annotations with image_id and caption.") from None
-    elif path.suffix.lower() in TABLE_SUFFIXES:
-        pairs = _table_captions(path)
+    elif suffix in TABLE_SUFFIXES:
+        table = read_table(path)
+        image = image_column(table)
+        cells = table.cells.set_index(image) if image else table.cells
+        pairs = [pair for column in table.headed(CAPTION_HEADING) for pair in cells[column].items()]
     else:  # a line may start with "image.jpg#0" and a tab, as Flickr8k's do
         lines = enumerate(line.rpartition("\t") for line in read_text(path).splitlines() if line.strip())
-        pairs = [(image.split("#")[0] or str(n), text) for n, (image, _, text) in lines]
-    if not any(text for _, text in pairs):
-        raise ValueError(f"{path} holds no captions.")
-
+        pairs = [(image.split("#")[0] or n, text) for n, (image, _, text) in lines]
     by_image = defaultdict(list)
     for image, text in pairs:
         by_image[image].append(text)
+    if not by_image:
+        raise ValueError(f'{path} holds no captions. A table needs a column "caption".')
     return [". ".join(texts) for texts in by_image.values()]
 
 
-def _table_captions(path: Path) -> list[tuple]:
-    table = read_table(path)
-    cells = table.cells
-    headed = [column for column in cells if CAPTION_HEADING.fullmatch(key(column))] or [cells.columns[-1]]
-    image = image_column(table)
-    images = cells.index if image is None or image in headed else cells[image]
-    return [pair for column in headed for pair in zip(images, cells[column], strict=True)]
+TypedLines = NewLabels

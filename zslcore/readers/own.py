@@ -1,5 +1,6 @@
 """Turn a user's files into a data set. Rows and labels are sorted by name, so their order never matters."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,21 +11,23 @@ import pandas as pd
 from zslcore.readers.annotations import READERS
 from zslcore.readers.cells import key
 from zslcore.readers.classes import read_classes
-from zslcore.readers.columns import declared_roles, label_roles
-from zslcore.readers.dataset import RecognitionData, TaggingData, training_rows
-from zslcore.readers.label_tables import LabelTable, read_labels
+from zslcore.readers.columns import declared_roles, image_column, label_roles
+from zslcore.readers.dataset import RecognitionData, TaggingData, indicator_table, training_rows
+from zslcore.readers.files import skipped_notes
+from zslcore.readers.label_tables import read_labels
 from zslcore.readers.limits import check_limit
-from zslcore.readers.reading import Reading, ambiguous, setting
-from zslcore.readers.ready_features import stored_labels
-from zslcore.readers.rows import matched_rows, open_table, shared_fields
+from zslcore.readers.reading import Reading
+from zslcore.readers.rows import matched_rows, shared_fields
 from zslcore.readers.sources import Sources, find_sources
 from zslcore.readers.splits import held_out_images, stable_share
-from zslcore.readers.tables import DECIMAL_MARKS, read_table
-from zslcore.validation import listed
+from zslcore.readers.tables import read_table
+from zslcore.validation import check_unique, listed
 
 HELD_OUT_IMAGES = 0.3
 HELD_OUT_CLASSES = 0.25
 FEWEST_IMAGES = 4
+# These may be meant for a file about new labels, which lies anywhere and is read later.
+LATER_PAIRS = re.compile(r"decimal=(point|comma)|folders=ignore|.+=(captions|lines|header|no header)")
 
 
 def read_own(
@@ -33,88 +36,92 @@ def read_own(
     """Read a folder, or a file in it, for "tagging" or "recognition". The arguments are those of `catalogue.read`."""
     reading, excluded = Reading(read_as), tuple(map(Path, leave_out))
     sources = find_sources(path, reading, excluded)
+    skipped = {} if sources.features else sources.listing.skipped
+    reading.notes += skipped_notes(skipped, len(sources.images), sources.root)
     if not sources.features and not sources.images:
         raise ValueError(f"{sources.root} holds no images and no file of features. {' '.join(reading.notes)}")
 
     data = _tagging(sources, seed) if task == "tagging" else _recognition(sources, seed, split)
     _check_declared(sources)
     reading.note_names("Files that were not read", map(sources.name, sources.unread), 5)
-    return replace(data, notes=data.notes + reading.notes, read_as=read_as, leave_out=excluded)
+    return replace(data, notes=data.notes + reading.notes, skipped=skipped, read_as=read_as, leave_out=excluded)
 
 
 def _check_declared(sources: Sources) -> None:
-    """Refuse a name in `read_as` that means nothing. It may be meant for the other task's table."""
+    """Refuse a pair in `read_as` that means nothing. It may be meant for the other task's table."""
     reading = sources.reading
-    reading.role("decimal", DECIMAL_MARKS)  # these two hold for every file, read or not
-    reading.role("folders", ["ignore"])
-    for path in filter(None, [sources.attributes, *sources.annotations.get("table", [])]):
-        if reading.unused():
+    for path in filter(None, [sources.attributes, *sources.tables]):
+        if reading.unused:
             declared_roles(read_table(path, reading))
-    # A file about new labels may lie anywhere, and is read later.
-    if unused := reading.unused(but=["captions", "lines"]):
-        raise ValueError("\n".join(unused))
+    if unused := sorted(pair for pair in reading.unused if not LATER_PAIRS.fullmatch(pair)):
+        raise ValueError(
+            f"read_as has {listed(unused)}, but no column, file or folder can take that role. It takes pairs such as "
+            '"checked=ignore, tags=spaces, old/=ignore". docs/files.md lists the roles.'
+        )
 
 
 def _tagging(sources: Sources, seed: int) -> TaggingData:
-    labels = _labels(sources)
-    if labels.shape[1]:
+    labels, found = _labels(sources), "No annotations were found."
+    if labels.empty:
+        labels = pd.DataFrame(index=list(sources.images), columns=[], dtype=np.float32)
+    else:
         used = (labels == 1).any()
         sources.reading.note_names("Left out, since no image has them", labels.columns[~used], 100)
         labels = labels[sorted(labels.columns[used], key=lambda name: (key(name), name))]
-        if labels.shape[1] < 2:
-            how = " ".join(sources.reading.notes)
-            raise ValueError(f"{sources.root}: at least two labels need an image that has them. {how}")
+        _check_enough(sources, labels.shape[1], 2, "labels that some image has")
+        _check_enough(sources, len(labels), FEWEST_IMAGES, "annotated images")
         check_limit(sources.root, labels.shape[1], "labels or classes")
-        _check_enough(sources, len(labels))
+        found = f"{labels.shape[1]:,} labels: {listed(labels, 50)}."
 
     rows = shared_fields(sources, labels.index)
     train = ~held_out_images(rows["ids"], rows["groups"], HELD_OUT_IMAGES, seed)
-
-    found = f"{labels.shape[1]:,} labels: {listed(labels, 50)}." if labels.shape[1] else "No annotations were found."
     return TaggingData(**rows, labels=labels.loc[rows["ids"]].reset_index(drop=True), train=train, notes=[found])
 
 
 def _labels(sources: Sources) -> pd.DataFrame:
-    """The labels by image. Annotations in several formats must agree; without any, there are no columns."""
-    if sources.ready and "labels" in sources.stored:
-        return stored_labels(sources.ready)
-    if sources.ready and "table" not in sources.annotations:
+    """The labels by image. Without annotations, the table is empty."""
+    if sources.stored.labels is not None:
+        return sources.stored.label_table()
+    if sources.tables:
+        return _read_tables(sources)
+    if sources.ready:
         raise ValueError(f"{sources.root} has features, but no label table (CSV or xlsx).")
+    if not sources.kind:
+        return pd.DataFrame()
 
-    readers = {"table": _read_tables} | READERS
-    kinds = ["table"] if sources.ready else sources.annotations
-    found = {kind: labels for kind in kinds if len(labels := readers[kind](sources, sources.annotations[kind]))}
-    for kind in sorted(found.keys() & READERS):
-        sources.reading.note(f"Read as {kind} annotations. An object that is not marked means no.")
-    if not found:
-        return pd.DataFrame(index=pd.Index(sources.images), columns=pd.Index([], dtype=object), dtype=np.float32)
-
-    def positives(labels: pd.DataFrame) -> set:
-        rows, columns = np.nonzero(labels.to_numpy() == 1)
-        return set(zip(labels.index[rows], labels.columns[columns], strict=True))
-
-    first, *others = found.values()
-    if any(positives(other) != positives(first) for other in others):
-        names = {kind: list(map(sources.name, sources.annotations[kind])) for kind in found}
-        readings = {kind: setting(names[kind][:1] if kind == "VOC" else names[kind], "labels") for kind in found}
-        raise ambiguous(f"{sources.root} has annotations in several formats, and they differ.", readings)
-    return first
+    tags = READERS[sources.kind](sources)
+    tags.pop(None, None)
+    sources.reading.note(f"Read as {sources.kind} annotations. An object that is not marked means no.")
+    return indicator_table(list(tags.values())).set_axis(list(tags))
 
 
-def _read_tables(sources: Sources, files: list[Path]) -> pd.DataFrame:
-    parts = []
-    for path in files:
-        table, image = open_table(sources, path)
+def _read_tables(sources: Sources) -> pd.DataFrame:
+    """Tables add up. A label that one lacks is a no there if it lists tags, and otherwise is not annotated."""
+    parts, unlisted = [], []
+    for path in sources.tables:
+        table = read_table(path, sources.reading)
+        table, images = matched_rows(sources, table, image := image_column(table))
         roles = label_roles(table, image, sources.attributes is not None)
-        table, images = matched_rows(sources, table, image)
-        parts.append(LabelTable(table, image, roles, images))
-    return read_labels(parts, sources.reading)
+        ignored = (column for column in table.cells if column not in roles and column != image)
+        sources.reading.note_names(f"Columns of {path.name} that are not labels, and were ignored", ignored)
+        parts.append(read_labels(table, roles, images))
+        unlisted.append(np.nan if {"yes/no", "answer"} & set(roles.values()) else 0)
+
+    spelling = sources.reading.one_spelling(name for part in parts for name in part)
+    names = sorted(set(spelling.values()))
+    parts = [
+        part.rename(columns=spelling).reindex(columns=names, fill_value=fill)
+        for part, fill in zip(parts, unlisted, strict=True)
+    ]
+    labels = pd.concat(parts).astype(np.float32)
+    check_unique(labels.index, f"Labels come from one source. In its tables, {sources.root}")
+    return labels
 
 
 def _recognition(sources: Sources, seed: int, split: str) -> RecognitionData:
     classes, attributes = read_classes(sources)
     if len(attributes):
-        _check_enough(sources, len(classes))
+        _check_enough(sources, len(classes), FEWEST_IMAGES, "annotated images")
     rows = shared_fields(sources, classes.index)
     y = classes[rows["ids"]].to_numpy(object)
 
@@ -127,12 +134,12 @@ def _recognition(sources: Sources, seed: int, split: str) -> RecognitionData:
     train = training_rows(y, split, seed, {"random": list(held_out)}) & (y != "")
     train &= ~np.isin(rows["groups"], rows["groups"][~train])  # nor is a copy of a held-out image trained on
 
-    found = [f"{len(attributes):,} classes: {listed(attributes.index, 50)}." if len(attributes) else "No classes."]
-    found += [f"{attributes.shape[1]:,} attributes: {listed(attributes, 20)}."] * bool(attributes.shape[1])
+    named = {"classes": attributes.index, "attributes": attributes.columns}
+    found = [f"{len(names):,} {what}: {listed(names, 50)}." for what, names in named.items() if len(names)]
     return RecognitionData(**rows, y=y, attributes=attributes, train=train, split=Path(split).name, notes=found)
 
 
-def _check_enough(sources: Sources, n_images: int) -> None:
-    if n_images < FEWEST_IMAGES:
+def _check_enough(sources: Sources, n: int, fewest: int, what: str) -> None:
+    if n < fewest:
         how = " ".join(sources.reading.notes)
-        raise ValueError(f"{sources.root} has {n_images} annotated images, which is too few to learn from. {how}")
+        raise ValueError(f"{sources.root} has {n} {what}, too few to learn from: it takes {fewest}. {how}")

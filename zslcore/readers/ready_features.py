@@ -2,153 +2,153 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from zslcore.readers.arrays import read_arff, read_arrays, read_mulan
 from zslcore.readers.cells import key
-from zslcore.readers.feature_tables import read_feature_table
+from zslcore.readers.columns import declared_roles, with_role
 from zslcore.readers.files import ARRAY_SUFFIXES, opening
 from zslcore.readers.formats import refusal
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading
+from zslcore.readers.tables import IMAGE_HEADING, TAG_HEADING, read_table
 from zslcore.validation import check_matrix, check_unique, listed
 
+# What each array may be called.
 NAMES = {
-    "features": ("x", "features", "feature", "feats", "data"),
+    "X": ("x", "features", "feature", "feats", "data"),
     "labels": ("y", "labels", "label", "targets"),
-    "names": ("label_names", "class_names", "names", "classes"),
     "attributes": ("attributes", "att"),
+    "text": ("text",),
+    "names": ("label_names", "class_names", "names", "classes"),
     "ids": ("ids", "images", "image_files", "files"),
 }
 
 
 @dataclass
 class ReadyFeatures:
-    """A file's arrays under the keys of `NAMES` and "headings", and the `reading` that gets the notes."""
+    """A file's arrays, as they are stored. `names` are the labels' or classes', `ids` the rows', `headings` X's."""
 
     path: Path
-    arrays: dict[str, Any]
     reading: Reading
+    X: Any = None
+    labels: Any = None
+    attributes: Any = None
+    text: Any = None
+    names: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    headings: list[str] = field(default_factory=list)
 
-    @cached_property
-    def ids(self) -> list[str] | None:
-        """The rows' names, if the file has them."""
-        return _texts(self.arrays["ids"]) if "ids" in self.arrays else None
-
-    @property
-    def headings(self) -> list[str]:
-        """The features' names, if the file has them."""
-        return list(self.arrays.get("headings", []))
+    def __post_init__(self) -> None:
+        self.names, self.ids, self.headings = map(_texts, (self.names, self.ids, self.headings))
+        check_unique(pd.Index(self.names), str(self.path))
 
     def row_names(self, n_rows: int) -> list[str]:
         """The `ids`, or else numbers, for `n_rows` rows of labels that are in the features' order."""
         ids = self.ids or [f"row {i + 1}" for i in range(n_rows)]
-        if not len(ids) == len(set(ids)) == n_rows:
-            raise ValueError(f"{self.path} has {len(set(ids))} different row names, but there are labels for {n_rows}.")
+        if len(ids) != n_rows:
+            raise ValueError(f"{self.path} has {len(ids)} row names, but there are labels for {n_rows}.")
         return ids
-
-    def matrix(self, name: str, n_rows: int | None = None, n_columns: int | None = None) -> Any:
-        """The named matrix, transposed when only that gives it the expected size."""
-        values = self.arrays[name]
-        axis, size = (0, n_rows) if n_columns is None else (1, n_columns)
-        if np.ndim(values) == 2 and size is not None and values.shape[axis] != size:
-            if values.shape[1 - axis] != size:
-                raise ValueError(
-                    f"{self.path}: the {name} have shape {values.shape}, "
-                    f"but {size} {['rows', 'columns'][axis]} are needed."
-                )
-            self.reading.note(f"The {name} in {self.path.name} were stored by column, and have been transposed.")
-            return values.T
-        return values
 
     def features(self, n_rows: int | None = None, n_columns: int | None = None, like: Sequence[str] = ()) -> np.ndarray:
         """The checked features, (images, d). Columns go by name if they share any with the headings `like`."""
-        values = self.matrix("features", n_rows, n_columns)
-        sizes = (*values.shape[:2], np.prod(values.shape))
-        for amount, what in zip(sizes, ("images", "features", "feature values"), strict=False):
+        X = self._turned(self.X.T, n_columns, "features").T if n_columns else self._turned(self.X, n_rows, "features")
+        check_limit(self.path, np.prod(X.shape), "feature values")
+        for amount, what in zip(X.shape, ("images", "features"), strict=False):
             check_limit(self.path, amount, what)
 
-        place = {key(heading): j for j, heading in enumerate(self.headings)}
-        if not place.keys().isdisjoint(map(key, like)):
-            if missing := [heading for heading in like if key(heading) not in place]:
-                raise ValueError(f"{self.path} lacks the columns {listed(missing)}, which the training features have.")
-            values = values[:, [place[key(heading)] for heading in like]]
-        return np.ascontiguousarray(check_matrix(values, str(self.path)), np.float32)
+        places = pd.Index(map(key, self.headings)).get_indexer(list(map(key, like)))
+        if (found := places >= 0).any():
+            if not found.all():
+                missing = listed(np.extract(~found, like))
+                raise ValueError(f"{self.path} lacks the columns {missing}, which the training features have.")
+            X = X[:, places]
+        return np.ascontiguousarray(check_matrix(X, str(self.path)), np.float32)
+
+    def label_table(self) -> pd.DataFrame:
+        """The stored matrix of labels. With -1 for no, or 0; NaN is not annotated."""
+        labels = self.labels.toarray() if sparse.issparse(self.labels) else self.labels
+        if labels.ndim != 2 or labels.dtype.kind not in "biuf" or not np.isin(np.nan_to_num(labels), (-1, 0, 1)).all():
+            raise ValueError(f"{self.path}: tagging needs a matrix of 0 and 1. For one class an image, add attributes.")
+        names = self.names or [f"label {j + 1}" for j in range(min(labels.shape))]
+        labels = self._turned(labels.T, len(names), "labels").T
+        self.reading.note(f"The labels are those in {self.path.name}.")
+        return pd.DataFrame(labels, self.row_names(len(labels)), names, dtype=np.float32).clip(0)
+
+    def classes(self) -> dict[str, str]:
+        """The stored class of each row."""
+        if self.labels.size not in self.labels.shape:
+            raise ValueError(f"{self.path} has a matrix of labels, but recognition needs one class an image.")
+        self.reading.note(f"The classes are those in {self.path.name}.")
+        return dict(zip(self.row_names(self.labels.size), _texts(self.labels), strict=True))
+
+    def by_name(self, values: Any, what: str) -> pd.DataFrame:
+        """The stored attributes or text vectors, with a row for each label or class."""
+        if not self.names:
+            raise ValueError(f"{self.path} needs an array class_names or label_names, for the rows of {what}.")
+        values = self._turned(values, len(self.names), what)
+        return pd.DataFrame(check_matrix(values, f"{self.path}: {what}"), self.names)
+
+    def _turned(self, values: Any, n_rows: int | None, what: str) -> Any:
+        """The matrix, transposed if only that gives it `n_rows` rows."""
+        if n_rows in (None, *values.shape[:1]):
+            return values
+        if n_rows not in values.shape:
+            raise ValueError(f"{self.path}: the {what} have shape {values.shape}, but {n_rows} rows are needed.")
+        self.reading.note(f"The {what} in {self.path.name} were stored by column, and have been transposed.")
+        return values.T
 
 
 def read_features(path: Path, reading: Reading | None = None) -> ReadyFeatures:
     """Read .npy, .npz, .mat, ARFF (with Mulan's XML list of labels, if one lies beside it), or a table."""
     reading, suffix = reading or Reading(), path.suffix.lower()
     if suffix not in ARRAY_SUFFIXES:
-        return ReadyFeatures(path, read_feature_table(path, reading), reading)
+        return _from_table(path, reading)
     if suffix == ".arff":
-        return ReadyFeatures(path, _arff_arrays(path), reading)
+        return _from_arff(path, reading)
 
     stored = read_arrays(path)
     chosen = {role: name for role, names in NAMES.items() for name in reversed(names) if name in stored}
-    if "features" not in chosen:
+    if "X" not in chosen:
         raise ValueError(f"{path} holds {listed(stored)}, but no array called X or features.")
-    reading.note_names(f"Arrays in {path.name} that were not read", sorted(stored.keys() - chosen.values()))
-    return ReadyFeatures(path, {role: stored[name] for role, name in chosen.items()}, reading)
+    arrays = {role: stored.pop(name) for role, name in chosen.items()}
+    reading.note_names(f"Arrays in {path.name} that were not read", stored)
+    return ReadyFeatures(path, reading, **arrays)
 
 
-def _arff_arrays(path: Path) -> dict[str, Any]:
-    check_limit(path, path.stat().st_size, "bytes of text")
-    lists = [xml for xml in sorted(path.parent.glob("*.xml")) if path.stem.startswith(xml.stem)]
-    if not lists:
-        if re.search(rb"(?im)^\s*@relation.*[:\s]-C\s+-?\d", opening(path)):
-            raise refusal(path, "MEKA")
-        table = read_arff(path)
-        return {"features": table.to_numpy(), "headings": table.columns}
-    X, labels = read_mulan(path, lists[0])
-    return {"features": X, "labels": labels.to_numpy(), "names": labels.columns}
+def _from_table(path: Path, reading: Reading) -> ReadyFeatures:
+    """Every column is a feature, but for those of names, of labels and of words."""
+    table = read_table(path, reading)
+    declared = declared_roles(table)
+    free = table.cells.columns.drop(list(declared))
+    labels = table.headed(TAG_HEADING, free)
+    free = free.drop(labels)
+    words, headed = list(filter(table.has_words, free)), table.headed(IMAGE_HEADING, free)
+    unnamed = ["column 1"] if table.has_header and "column 1" in free else []
+    naming = [*with_role(declared, "image"), *filter(table.has_words, headed), *headed, *words, *unnamed]
+
+    ignored = sorted({*naming, *labels, *declared}.difference(with_role(declared, "number")))
+    reading.note_names(f"Columns of {path.name} that are not features", ignored)
+    X = table.numbers(table.cells.columns.drop(ignored))
+    ids = table.cells[naming[0]] if naming else []
+    return ReadyFeatures(path, reading, X.to_numpy(), ids=ids, headings=X.columns if table.has_header else [])
 
 
-def stored_labels(ready: ReadyFeatures) -> pd.DataFrame:
-    """The label matrix stored with the features. With -1 for no, or 0; NaN is not annotated."""
-    labels = ready.arrays["labels"]
-    ready.arrays["labels"] = labels = labels.toarray() if hasattr(labels, "toarray") else np.asarray(labels)
-    if labels.ndim != 2 or labels.dtype.kind not in "biuf" or not np.isin(labels[labels == labels], (-1, 0, 1)).all():
-        raise ValueError(f"{ready.path}: tagging needs a matrix of 0 and 1. For one class an image, add attributes.")
-
-    if "names" in ready.arrays:
-        names = _names(ready)
-        labels = ready.matrix("labels", n_columns=len(names))
-    else:
-        is_upright = len(labels) >= labels.shape[1] or len(labels) == ready.arrays["features"].shape[0]
-        labels = labels if is_upright else labels.T
-        names = [f"label {j + 1}" for j in range(labels.shape[1])]
-    ready.reading.note(f"The labels are those in {ready.path.name}.")
-    return pd.DataFrame(labels, ready.row_names(len(labels)), names, dtype=np.float32).clip(0)
-
-
-def stored_classes(ready: ReadyFeatures) -> pd.Series:
-    """The class of each row, as stored with the features."""
-    classes = ready.arrays["labels"]
-    if np.size(classes) not in classes.shape:
-        raise ValueError(f"{ready.path} has a matrix of labels, but recognition needs one class an image.")
-    ready.reading.note(f"The classes are those in {ready.path.name}.")
-    return pd.Series(_texts(classes), ready.row_names(np.size(classes)), dtype=object)
-
-
-def stored_attributes(ready: ReadyFeatures) -> pd.DataFrame:
-    """The attribute table stored with the features."""
-    if "names" not in ready.arrays:
-        raise ValueError(f"{ready.path} needs an array class_names, which names each row of attributes as y does.")
-    names = _names(ready)
-    return pd.DataFrame(check_matrix(ready.matrix("attributes", len(names)), f"{ready.path}: attributes"), names)
-
-
-def _names(ready: ReadyFeatures) -> list[str]:
-    names = _texts(ready.arrays["names"])
-    check_unique(pd.Index(names), str(ready.path))
-    return names
+def _from_arff(path: Path, reading: Reading) -> ReadyFeatures:
+    for xml in sorted(path.parent.glob("*.xml")):
+        if path.stem.startswith(xml.stem):
+            X, labels = read_mulan(path, xml)
+            return ReadyFeatures(path, reading, X, labels.to_numpy(), names=labels.columns)
+    if re.search(rb"(?im)^\s*@relation.*[:\s]-C\s+-?\d", opening(path)):
+        raise refusal(path, "MEKA")
+    table = read_arff(path)
+    return ReadyFeatures(path, reading, table.to_numpy(), headings=table.columns)
 
 
 def _texts(array: Any) -> list[str]:

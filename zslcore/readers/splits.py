@@ -47,7 +47,6 @@ def _numbered(values: list) -> np.ndarray:
 
 def held_out_images(ids: Sequence[str], groups: np.ndarray, share: float, seed: int) -> np.ndarray:
     """Mark about `share` of the images. Copies go where the one with the shortest name goes."""
-    original: dict[int, str] = {}
-    for name, group in sorted(zip(ids, groups, strict=True), key=lambda pair: (len(pair[0]), pair[0])):
-        original.setdefault(group, name)
+    by_length = sorted(zip(map(len, ids), ids, groups, strict=True), reverse=True)
+    original = {group: name for _, name, group in by_length}
     return stable_share([original[group] for group in range(len(original))], share, seed, 1)[groups]
