@@ -16,7 +16,7 @@ from zslcore.course.chapters import all_chapters, drop_widgets, find_chapter
 from zslcore.experiments.recorded import read_results
 from zslcore.experiments.rows import KEYS, pick
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 EXPECTED = ROOT / "notebooks" / "expected"
 QUIET = {"extra_arguments": ["--log-level=CRITICAL"]}
 
@@ -40,7 +40,8 @@ def rewrite_outputs(path):
     """Run it again, so that its results show as checked, and with a warm cache, so that no progress bar shows."""
     notebook = NotebookClient(nbformat.read(path, 4), record_timing=False, coalesce_streams=True, **QUIET).execute()
     notebook.metadata.language_info = {"name": "python"}
-    nbformat.write(drop_widgets(notebook), path)
+    text = nbformat.writes(drop_widgets(notebook)).replace(f"{ROOT}/", "")  # no path of this machine is committed
+    path.write_text(f"{text}\n", "utf-8")
 
 
 for chapter in [find_chapter(name) for name in sys.argv[1:]] or all_chapters():

@@ -233,6 +233,7 @@ def test_copied_notebooks_keep_their_exercises_pictures_and_links(tmp_path, solu
     cells = [cell for path in tmp_path.glob("*.ipynb") for cell in nbformat.read(path, 4).cells]
     exercises = [cell.source for cell in cells if "exercise" in cell.metadata.get("tags", [])]
     assert len(exercises) > 10 and all(("<summary>Solution" in source) == solutions for source in exercises)
+    assert all("assert" in source for source in exercises)
 
     links = [(cell, link) for cell in cells if cell.cell_type == "markdown" for link in TARGET.findall(cell.source)]
     assert {"docs/your-own-data.md", "attachment:02_costa.png"} <= {link for _, link in links}

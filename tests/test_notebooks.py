@@ -15,6 +15,7 @@ import pytest
 from zslcore import COSTA, SPZSR
 from zslcore.course.chapters import LINK, SOLUTION, all_chapters, find_chapter
 
+CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 every_chapter = pytest.mark.parametrize("chapter", all_chapters(), ids=lambda chapter: chapter.path.stem)
 
 
@@ -83,17 +84,19 @@ def test_the_check_fails_when_a_method_is_spoilt(name, method, spoilt, metric, m
 
 
 @every_chapter
-def test_each_exercise_has_a_cell_for_the_answer_and_a_solution_that_runs(chapter):
-    cells, solutions = cells_of(chapter), []
+def test_each_exercise_has_a_cell_for_the_answer_and_a_solution_that_passes_its_check(chapter):
+    cells, solved = cells_of(chapter), []
     for cell, after in zip(cells, [*cells[1:], None], strict=True):
         if found := SOLUTION.findall(cell.source):
             assert len(found) == 1 and cell.metadata.tags == ["exercise"]
             assert after.cell_type == "code" and after.metadata.tags == ["answer"] and not after.source
-            solutions.append(re.search(r"```python\n(.*?)```", found[0], re.DOTALL)[1])
+            check = CODE.findall(cell.source.split(found[0])[1])
+            assert check and "assert" in check[0], "a hand-out must keep a check"
+            solved.append("\n".join([*CODE.findall(found[0]), *check]))
 
-    assert all("assert" in solution for solution in solutions)
-    assert len(solutions) >= 2 or chapter.path.stem[:2] in ("00", "06", "07")
-    run_needed([cell.source for cell in cells if cell.cell_type == "code"] + solutions, solutions)
+    assert len(solved) >= 2 or chapter.path.stem[:2] in ("00", "06", "07")
+    if solved:
+        run_needed([cell.source for cell in cells if cell.cell_type == "code"] + solved, solved)
 
 
 @every_chapter

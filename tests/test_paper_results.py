@@ -2,12 +2,13 @@
 
 import re
 
+import pandas as pd
 import pytest
 
 from zslcore import pick
 from zslcore.course import tables
 from zslcore.course.chapters import find_chapter
-from zslcore.course.claims import claims
+from zslcore.course.claims import Claim, claims
 
 
 @pytest.mark.parametrize(("paper", "rows"), [("COSTA", tables.costa_rows), ("SP-ZSR", tables.sp_zsr_rows)])
@@ -43,3 +44,11 @@ def test_each_claim_links_to_a_section_and_its_evidence_has_no_gap(paper):
     for claim in claims(paper):
         assert claim.section in anchors and "nan" not in claim.evidence
         assert claim.holds is None or re.search("CUB|MiniPlaces|UC Merced", claim.evidence)
+
+
+@pytest.mark.parametrize(
+    ("holds", "verdict"),
+    [([1, 1, 1], "✓ Held"), ([1, 0, 1], "◐ Held on 2 of 3 data sets"), ([0, 0, 0], "✗ Did not hold")],
+)
+def test_a_verdict_counts_the_data_sets(holds, verdict):
+    assert Claim("It works.", pd.Series(holds) > 0, "", "").verdict == verdict

@@ -22,6 +22,11 @@
     if (element.checkVisibility() && isCutOff(element)) faults.push(`a ${element.localName} is cut off: ${quote(element)}`);
   }
 
+  // The home page's results must show whole, with no scrolling.
+  for (const table of location.pathname.endsWith("/index.html") ? main.querySelectorAll("table") : []) {
+    if (table.offsetWidth > main.clientWidth + 2) faults.push(`a table on the home page hides a column: ${quote(table)}`);
+  }
+
   const raw = /\$\$|\\[a-zA-Z]{2,}|\\[([]|\$\w[_^]|``|:(math|class|func|meth|ref):|^\s*(\.\. \w+::|-{4,})/m;
   const texts = document.createTreeWalker(main, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {

@@ -14,8 +14,13 @@ from zslcore.course.parameters import assignments, suggestion
 from zslcore.storage import atomic, bundled
 
 SOLUTION = re.compile(r"\s*<details>\s*<summary>Solution</summary>.*?</details>", re.DOTALL)
+# nbgrader's marks round an assignment's solution, and round the checks that students do not see.
+ANSWER = re.compile(r"^( *)### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL | re.MULTILINE)
+HIDDEN_CHECKS = re.compile(r"\s*### BEGIN HIDDEN TESTS.*?### END HIDDEN TESTS", re.DOTALL)
+STUBS = {"code": r"\1# YOUR CODE HERE\n\1raise NotImplementedError()", "markdown": "YOUR ANSWER HERE"}
 # A Markdown link or picture whose target is a file beside the document. Code is matched first, to be left alone.
 LINK = re.compile(r"(`+).+?\1|(?P<picture>!?)\[(?P<text>[^][]*)\]\((?P<file>[\w./-]+\.\w+)(?P<anchor>#[^)]*)?\)", re.S)
+PICTURE = re.compile(r"!\[[^][]*\]\(([\w./-]+\.(?:png|jpe?g|gif|svg))\)")
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -32,8 +37,10 @@ class Chapter:
     def read(cls, path: Path) -> "Chapter":
         """Read the chapter in this file."""
         notebook = json.loads(path.read_bytes())
-        tagged = (cell for cell in notebook["cells"] if "parameters" in cell["metadata"].get("tags", []))
-        defaults = assignments("\n".join("".join(cell["source"]) for cell in tagged))
+        defaults: dict[str, Any] = {}
+        for cell in notebook["cells"]:
+            if "parameters" in cell["metadata"].get("tags", []):
+                defaults |= assignments("".join(cell["source"]))
         about = notebook["metadata"].get("zslcore", {})
         return cls(path, about.get("task", "any"), defaults, about.get("check") == "own_data")
 
@@ -73,35 +80,53 @@ def find_chapter(name: str) -> Chapter:
 
 
 def copy_notebooks(folder: Path, solutions: bool) -> None:
-    """Copy the notebooks out for editing, with the guides that they link to. Nothing is overwritten."""
-    copies = {chapter.path.resolve(): folder / chapter.path.name for chapter in all_chapters()}
-    copies |= {guide.resolve(): folder / "docs" / guide.name for guide in bundled("docs").glob("*.md")}
-    copies[bundled("data/README.md").resolve()] = folder / "docs" / "data.md"
-    if taken := [copy for copy in copies.values() if copy.exists()]:
-        raise FileExistsError(f"{taken[0]} exists already, and may hold your edits. Choose another folder.")
+    """Copy the chapters and the assignments out, with the guides that they link to. Nothing is overwritten.
+
+    With the solutions, `assignments` is a course folder for nbgrader. Without them, it holds the hand-outs.
+    """
+    root = bundled("").resolve()
+    copies = {chapter: folder / chapter.name for chapter in root.glob("notebooks/*.ipynb")}
+    copies |= {guide: folder / "docs" / guide.name for guide in root.glob("docs/*.md")}
+    copies[root / "data/README.md"] = folder / "docs/data.md"
+    if solutions:
+        course = [root / "assignments/nbgrader_config.py", *root.glob("assignments/source/*/*.ipynb")]
+        copies |= {file: folder / file.relative_to(root) for file in course}
+    else:
+        copies |= {file: folder / "assignments" / file.name for file in root.glob("assignments/source/*/*.ipynb")}
+    for copy in filter(Path.exists, copies.values()):
+        raise FileExistsError(f"{copy} exists already, and may hold your edits. Choose another folder.")
 
     for source, copy in copies.items():
         targets = {original: Path(os.path.relpath(new, copy.parent)).as_posix() for original, new in copies.items()}
         text = source.read_text("utf-8")
         if source.suffix == ".ipynb":
             notebook = moved(json.loads(text), source, targets)
-            for cell in notebook["cells"] if not solutions else ():
-                cell["source"] = SOLUTION.sub("", "".join(cell["source"]))
-            text = json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+            text = json.dumps(notebook if solutions else _unsolved(notebook), indent=1, ensure_ascii=False)
         else:
             text = _relink(text, source, targets)
         with atomic(copy) as temporary:
             temporary.write_text(text, "utf-8")
 
 
+def _unsolved(notebook: Any) -> Any:
+    """The notebook without its solutions and hidden checks. The visible checks stay."""
+    for cell in notebook["cells"]:
+        text = HIDDEN_CHECKS.sub("", SOLUTION.sub("", "".join(cell["source"])))
+        cell["source"] = ANSWER.sub(STUBS.get(cell["cell_type"], ""), text)
+    return notebook
+
+
 def moved(notebook: Any, source: Path, targets: Mapping[Path, str]) -> Any:
     """Fit a notebook for a place other than `source`: attach its pictures, and point its links at `targets`."""
-    for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "markdown"):
+    for cell in notebook["cells"]:
+        if cell["cell_type"] != "markdown":
+            continue
         text, attached = "".join(cell["source"]), {}
-        for path in ((source.parent / link["file"]).resolve() for link in LINK.finditer(text) if link["picture"]):
-            kind = mimetypes.guess_type(path)[0] or ""
-            if path.is_file() and kind.startswith("image/"):
-                cell.setdefault("attachments", {})[path.name] = {kind: base64.b64encode(path.read_bytes()).decode()}
+        for name in PICTURE.findall(text):
+            path = (source.parent / name).resolve()
+            if path.is_file():
+                encoded = {mimetypes.guess_type(path)[0]: base64.b64encode(path.read_bytes()).decode()}
+                cell.setdefault("attachments", {})[path.name] = encoded
                 attached[path] = f"attachment:{path.name}"
         cell["source"] = _relink(text, source, {**targets, **attached})
     return notebook

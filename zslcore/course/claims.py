@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from zslcore.course.lineups import BASE_LEARNERS
-from zslcore.course.tables import SUPERVISED, costa_map, costa_rows, quoted_rows, sp_zsr_means
+from zslcore.course.tables import SUPERVISED, costa_map, costa_rows, over_classes, quoted_rows, sp_zsr_means
 from zslcore.experiments.recorded import recorded
 from zslcore.experiments.rows import means, pick
 
-VERDICTS = {True: "✓ held", False: "✗ did not hold", None: "– not testable"}
 FROM_PIXELS = ["CUB photos", "UC Merced", "MiniPlaces"]
 PAPERS_ROWS = ["JLSE + SP-ZSR", "BL-ZSL + SP-ZSR"]
 
@@ -23,45 +24,54 @@ class Claim:
     Attributes
     ----------
     text : str
-    holds : bool or None
-        None when it cannot be tested.
+    holds : bool, Series of bool or None
+        A Series has an entry for each case that was tried. None means that the claim cannot be tested.
     evidence : str
         The figures, with their unit and their data set.
     section : str
         The anchor in notebook 6 of the table that they come from.
+    cases : str
+        What the entries of `holds` are.
     """
 
     text: str
-    holds: bool | None
+    holds: Any
     evidence: str
     section: str
+    cases: str = "data sets"
 
     @property
     def verdict(self) -> str:
         """A mark and a few words."""
-        return VERDICTS[None if self.holds is None else bool(self.holds)]
+        if self.holds is None:
+            return "– Not testable"
+        if np.all(self.holds):
+            return "✓ Held"
+        if np.any(self.holds):
+            return f"◐ Held on {sum(self.holds)} of {len(self.holds)} {self.cases}"
+        return "✗ Did not hold"
 
 
 def claims(paper: str) -> list[Claim]:
     """The claims of "COSTA" or of "SP-ZSR"."""
-    parts = {"COSTA": [_costa_table, _costa_labels, _costa_few_shot], "SP-ZSR": [_table_1, _tables_2_and_3, _ablations]}
-    return [claim for part in parts[paper] for claim in part()]
+    if paper == "COSTA":
+        return [*_costa_table(), *_costa_labels(), *_costa_few_shot()]
+    return [*_table_1(), *_tables_2_and_3(), *_ablations()]
 
 
-def verdicts(paper: str) -> pd.DataFrame:
-    """The claims of "COSTA" or of "SP-ZSR", each with its verdict and the evidence."""
-    rows = [(claim.verdict, claim.text, claim.evidence) for claim in claims(paper)]
-    return pd.DataFrame(rows, range(1, len(rows) + 1), ["verdict", "claim", "evidence"])
-
-
-def summary(paper: str) -> str:
-    """As HTML: how many of a paper's claims held, and each claim with a link to its evidence."""
+def verdicts(paper: str) -> str:
+    """As HTML: how many of a paper's claims held, and each claim with its verdict and a link to its evidence."""
     found = claims(paper)
-    held, failed, untested = (sum(claim.verdict == words for claim in found) for words in VERDICTS.values())
-    heading = f"{paper}: {held} of {held + failed} testable claims held. {untested} more could not be tested."
+    marks = [claim.verdict[0] for claim in found]
+    held, partly, failed, untested = map(marks.count, "✓◐✗–")
+    count = f"{held} claims held, {partly} held in part, {failed} did not hold, and {untested} could not be tested."
 
-    items = (f'<li>{c.verdict[0]} <a href="#{c.section}">{escape(c.text)}</a></li>' for c in found)
-    return f"<p><strong>{heading}</strong></p><ol>{''.join(items)}</ol>"
+    items = "".join(
+        f'<li><a href="#{claim.section}">{escape(claim.text)}</a> <strong>{claim.verdict}.</strong>'
+        f"<br><small>{escape(claim.evidence)}</small></li>"
+        for claim in found
+    )
+    return f"<p><strong>{paper}: {count}</strong></p><ol>{items}</ol>"
 
 
 def _each(values: pd.Series, form: str = "+.1f") -> str:
@@ -69,7 +79,7 @@ def _each(values: pd.Series, form: str = "+.1f") -> str:
 
 
 def _costa_table() -> Iterator[Claim]:
-    own, outside = (costa_map(counts).xs("ZS75", level="split") for counts in ("ground truth", "captions"))
+    own = costa_map().xs("ZS75", level="split")
     dice, best = own["Dice"], own["Reg P&N Dice"]
 
     gaps = {
@@ -79,21 +89,22 @@ def _costa_table() -> Iterator[Claim]:
         "Reg P&N beats Dice, with a weight per classifier (the text's reading).": own["Reg P&N Dice (shared)"] - dice,
     }
     for text, gap in gaps.items():
-        yield Claim(text, (gap > 0).all(), f"Lead in mAP points under ZS75: {_each(gap)}", "costa-table")
+        yield Claim(text, gap > 0, f"Lead in mAP points under ZS75: {_each(gap)}", "costa-table")
 
     kept = best / own[SUPERVISED]
     yield Claim(
         "With a quarter of the labels unseen, COSTA keeps 76% of the supervised mAP.",
-        (kept >= 0.76).all(),
+        kept >= 0.76,
         f"Share of the supervised mAP: {_each(kept, '.0%')}",
         "costa-table",
     )
 
-    chance = pick(costa_rows(), None, metric="prevalence").groupby("data")["value"].mean()[dice.index]
+    outside = costa_map("captions").xs("ZS75", level="split")["Dice"]
+    chance = pick(costa_rows(), None, metric="prevalence").groupby("data", sort=False)["value"].mean()
     yield Claim(
         "Outside counts are useful, though worse than true ones. Captions stand in for the web.",
-        ((chance < outside["Dice"]) & (outside["Dice"] < dice)).all(),
-        f"Dice's mAP (%) under ZS75, from captions: {_each(outside['Dice'], '.1f')}. Chance: {_each(chance, '.1f')}",
+        outside.between(chance, dice, "neither"),
+        f"Dice's mAP (%) under ZS75, from captions: {_each(outside, '.1f')}. Chance: {_each(chance, '.1f')}",
         "costa-outside",
     )
     yield Claim("Flickr's hit counts beat Yahoo's.", None, "The counts of 2014 cannot be had.", "costa-outside")
@@ -113,17 +124,18 @@ def _costa_labels() -> Iterator[Claim]:
     for text, margin in margins.items():
         wins = (lead > margin).groupby("data", sort=False).sum()
         evidence = f"Labels won under ZS75 by over {margin} AP points: {_each(wins, 'd')}"
-        yield Claim(text, (wins > 0).all(), evidence, "costa-labels")
+        yield Claim(text, wins > 0, evidence, "costa-labels")
 
 
 def _costa_few_shot() -> Iterator[Claim]:
     curves = means(recorded("few_shot"), "condition", "method").loc[["1 positives", "8 positives", "all positives"]]
     curves.index = ["one positive", "eight", "all"]
     gain, outside_gain = (curves[prior] - curves["No prior"] for prior in ("Prior", "Outside prior"))
+    at_one, at_eight, at_all = gain
 
     yield Claim(
         "The prior helps few-shot learning, and most with the fewest positives.",
-        gain["one positive"] > gain["eight"] > max(gain["all"], 0),
+        at_one > at_eight > max(at_all, 0),
         f"Gain in mAP points on MiniPlaces: {_each(gain)}",
         "costa-few-shot",
     )
@@ -139,38 +151,39 @@ def _table_1() -> Iterator[Claim]:
     accuracy = sp_zsr_means()
     cub, best = accuracy["CUB"], accuracy.loc[PAPERS_ROWS].max()
 
-    def claim(text: str, holds: bool, what: str, points: pd.Series) -> Claim:
-        return Claim(text, holds, f"{what}, in points of accuracy over images: {_each(points)}", "table-1")
-
-    def leads(text: str, what: str, points: pd.Series, by: float = 0) -> Claim:
-        return claim(text, (points > by).all(), what, points)
-
-    def gap(method: str, other: str) -> pd.Series:
-        return (accuracy.loc[method] - accuracy.loc[other])[["CUB"]]
+    def leads(text: str, what: str, points: pd.Series, cases: str, by: float = 0) -> Claim:
+        evidence = f"{what}, in points of accuracy over images: {_each(points)}"
+        return Claim(text, points > by, evidence, "table-1", cases)
 
     quoted = pick(quoted_rows("SP-ZSR"), table="Table 1", dataset="CUB").set_index("method")["value"]
-    margins = cub[quoted.index] - quoted
-    yield leads("Table 1's accuracies on CUB are reached, on stronger features.", "Ours less quoted on CUB", margins)
+    reached = "Table 1's accuracies on CUB are reached, on stronger features."
+    yield leads(reached, "Ours less quoted on CUB", cub[quoted.index] - quoted, "methods")
 
     for rival, authors in {"KodirovUDA": "Kodirov et al.", "MultiViewPropagation": "Fu et al."}.items():
         lead, what = best - accuracy.loc[rival], "Lead of the better of JLSE + SP-ZSR and BL-ZSL + SP-ZSR"
-        yield leads(f"SP-ZSR beats {authors} on CUB.", what, lead[["CUB", "CUB proposed"]])
-        yield leads(f"SP-ZSR beats {authors} from pixels too.", what, lead[FROM_PIXELS])
+        yield leads(f"SP-ZSR beats {authors} on CUB.", what, lead[["CUB", "CUB proposed"]], "splits")
+        yield leads(f"SP-ZSR beats {authors} from pixels too.", what, lead[FROM_PIXELS], "data sets")
 
-    for data in accuracy.columns:
-        gains = pd.Series({b: accuracy.loc[f"{b} + SP-ZSR", data] - accuracy.loc[b, data] for b in BASE_LEARNERS})
-        yield leads(f"SP-ZSR improves any base learner, on {data}.", f"Gain on {data}", gains)
+    for data, column in accuracy.items():
+        gains = pd.Series({base: column[f"{base} + SP-ZSR"] - column[base] for base in BASE_LEARNERS})
+        yield leads(f"SP-ZSR improves any base learner, on {data}.", f"Gain on {data}", gains, "base learners")
 
-    yield leads("It gains over 10 points on JLSE.", "Gain", gap("JLSE + SP-ZSR", "JLSE"), by=10)
-    yield leads("Label propagation improves JLSE.", "Gain", gap("JLSE + LNP", "JLSE"))
-    yield leads("SP-ZSR beats label propagation on JLSE.", "Lead", gap("JLSE + SP-ZSR", "JLSE + LNP"))
-    yield leads("Unseen classes cluster: an SVM is over 10 points above JLSE.", "Lead", gap(SUPERVISED, "JLSE"), by=10)
+    for text, method, other, by in [
+        ("It gains over 10 points on JLSE.", "JLSE + SP-ZSR", "JLSE", 10),
+        ("Label propagation improves JLSE.", "JLSE + LNP", "JLSE", 0),
+        ("SP-ZSR beats label propagation on JLSE.", "JLSE + SP-ZSR", "JLSE + LNP", 0),
+        ("Unseen classes cluster: an SVM is over 10 points above JLSE.", SUPERVISED, "JLSE", 10),
+    ]:
+        gap = cub[method] - cub[other]
+        yield Claim(text, gap > by, f"Lead on CUB, in points of accuracy over images: {gap:+.1f}", "table-1")
 
     simplified = pd.Series({row: cub[f"{row} (simplified)"] - cub[row] for row in PAPERS_ROWS})
-    yield leads("The simplified algorithm is within 3 points of the complete one.", "Change on CUB", simplified, by=-3)
+    close = "The simplified algorithm is within 3 points of the complete one."
+    yield leads(close, "Change on CUB", simplified, "base learners", by=-3)
 
-    apart = gap(*PAPERS_ROWS)
-    yield claim("JLSE and BL-ZSL end within 3 points under SP-ZSR.", abs(apart["CUB"]) < 3, "JLSE's lead", apart)
+    apart = cub["JLSE + SP-ZSR"] - cub["BL-ZSL + SP-ZSR"]
+    evidence = f"JLSE's lead on CUB, in points of accuracy over images: {apart:+.1f}"
+    yield Claim("JLSE and BL-ZSL end within 3 points under SP-ZSR.", -3 < apart < 3, evidence, "table-1")
     yield Claim(
         "The averages over aP&Y, AwA, CUB and SUN.",
         None,
@@ -180,11 +193,9 @@ def _table_1() -> Iterator[Claim]:
 
 
 def _tables_2_and_3() -> Iterator[Claim]:
-    def gain(metric: str) -> float:
-        on_cub = sp_zsr_means(metric)["CUB"]
-        return on_cub["JLSE + SP-ZSR"] - on_cub["JLSE"]
-
-    precision, recall, retrieval = map(gain, ["precision", "accuracy over classes", "retrieval mAP"])
+    on_cub = over_classes()["value"]["CUB"].unstack("method")
+    gain = on_cub["JLSE + SP-ZSR"] - on_cub["JLSE"]
+    precision, recall, retrieval = gain[["precision", "recall", "retrieval mAP"]]
     what = "JLSE's gain on CUB, in points"
     yield Claim(
         "Precision rises by 5.10 points and recall by 9.04.",
@@ -203,9 +214,10 @@ def _tables_2_and_3() -> Iterator[Claim]:
 def _ablations() -> Iterator[Claim]:
     accuracy = recorded("sp_zsr_variants").groupby("condition")["value"].mean()
     steps = accuracy[["n_iter=0", "n_iter=1", "n_iter=5", "n_iter=20"]]
+    *_, after_5, after_20 = steps
     yield Claim(
         "Very few iterations are enough: 5 are within a point of 20.",
-        steps["n_iter=5"] > steps["n_iter=20"] - 1,
+        after_5 > after_20 - 1,
         f"BL-ZSL + SP-ZSR's accuracy over classes (%) on CUB: {_each(steps, '.1f')}",
         "ablations",
     )

@@ -1,5 +1,7 @@
 """The papers' tables, from the recorded results. `claims.py` judges these very numbers."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from zslcore.course.lineups import BASE_LEARNERS, COSTA_VARIANTS, TRANSDUCTIVE_RIVALS
@@ -15,14 +17,11 @@ RECOGNITION_DATA = {
     "ucmerced random": "UC Merced",
     "miniplaces random": "MiniPlaces",
 }
+COLUMNS = list(RECOGNITION_DATA.values())
 
 # Table 1 gives three methods by their authors.
 METHOD_OF = {"Akata et al.": "SJE", "Kodirov et al.": "KodirovUDA", "Fu et al.": "MultiViewPropagation"}
-NOT_MEASURED = {
-    "Web hit counts": "Yahoo's counts can no longer be had.",
-    "Image hit counts": "Yahoo's counts can no longer be had.",
-    "Flickr hit counts": "They take a key and thousands of queries, and today's counts are not those of 2014.",
-}
+NOT_MEASURED = ("Web hit counts", "Image hit counts", "Flickr hit counts")  # the counts of 2014 cannot be had
 
 
 def quoted_rows(paper: str) -> pd.DataFrame:
@@ -33,21 +32,22 @@ def quoted_rows(paper: str) -> pd.DataFrame:
 def costa_rows() -> pd.DataFrame:
     """COSTA's recorded rows without those on deep features. A column `data` names the data set."""
     rows = recorded("costa").query("features != 'deep'")
-    return _in_order(rows.assign(data=rows["dataset"].map(TAGGING_DATA)), "data", list(TAGGING_DATA.values()))
+    return _in_order(rows.assign(data=rows["dataset"].map(TAGGING_DATA)), "data", TAGGING_DATA.values())
 
 
 def sp_zsr_rows() -> pd.DataFrame:
     """SP-ZSR's recorded rows. A column `data` names the data set, and is the same for all its random splits."""
     rows = recorded("sp_zsr")
     setting = rows["dataset"] + " " + rows["split"].str.split().str[0]
-    rows = _in_order(rows.assign(data=setting.map(RECOGNITION_DATA)), "data", list(RECOGNITION_DATA.values()))
+    rows = _in_order(rows.assign(data=setting.map(RECOGNITION_DATA)), "data", COLUMNS)
 
     adapted = [f"{base} + {how}" for how in ("LNP", "SP-ZSR (simplified)", "SP-ZSR") for base in BASE_LEARNERS]
     return _in_order(rows, "method", [*BASE_LEARNERS, *TRANSDUCTIVE_RIVALS, *adapted, SUPERVISED])
 
 
-def _in_order(rows: pd.DataFrame, column: str, order: list[str]) -> pd.DataFrame:
-    return rows.sort_values(column, key=lambda names: names.map(pd.Series(range(len(order)), order)), kind="stable")
+def _in_order(rows: pd.DataFrame, column: str, order: Iterable[str]) -> pd.DataFrame:
+    """Values that `order` does not name come first."""
+    return rows.sort_values(column, key=pd.Index(order).get_indexer, kind="stable")
 
 
 def costa_map(condition: str = "ground truth") -> pd.DataFrame:
@@ -67,14 +67,14 @@ def costa_table() -> pd.DataFrame:
     return pd.concat({"quoted": quoted, "measured": costa_map()[quoted.columns]})
 
 
-def sp_zsr_means(metric: str = "accuracy over images") -> pd.DataFrame:
-    """One metric's mean over all trials and class splits: a row for each method, and a column for each data set."""
-    return means(pick(sp_zsr_rows(), metric=metric), "method", "data")[list(RECOGNITION_DATA.values())]
+def sp_zsr_means() -> pd.DataFrame:
+    """Accuracy over images, over all trials and class splits: a row for each method, and a column for each data set."""
+    return means(pick(sp_zsr_rows(), metric="accuracy over images"), "method", "data")[COLUMNS]
 
 
 def table_1() -> pd.DataFrame:
     """Measured accuracy over images, ± over trials and class splits, for every method and data set."""
-    return table(pick(sp_zsr_rows(), metric="accuracy over images"), "method", "data")[list(RECOGNITION_DATA.values())]
+    return table(pick(sp_zsr_rows(), metric="accuracy over images"), "method", "data")[COLUMNS]
 
 
 def table_1_on_cub() -> pd.DataFrame:
@@ -91,22 +91,24 @@ def table_1_elsewhere() -> pd.DataFrame:
     return pd.concat({"quoted": printed}, axis=1)
 
 
+def over_classes() -> pd.DataFrame:
+    """The mean and the spread over the classes, to one decimal, for each data set, method and metric."""
+    rows = pick(sp_zsr_rows(), None, metric=["precision", "recall", "AP"]).replace({"metric": {"AP": "retrieval mAP"}})
+    cells = _in_order(rows, "data", COLUMNS).groupby(["data", "method", "metric"], sort=False)["value"]
+    return cells.agg(value="mean", spread="std").round(1)
+
+
 def tables_2_and_3() -> pd.DataFrame:
     """Precision, recall and retrieval mAP. Each class is averaged over the trials, and ± is over the classes."""
     metrics = ["precision", "recall", "retrieval mAP"]
     quoted = _as_printed(pick(quoted_rows("SP-ZSR"), dataset="CUB", metric=metrics)).assign(data="CUB")
 
-    summary = pick(sp_zsr_rows(), method=quoted["method"].tolist()).replace({"accuracy over classes": "recall"})
-    by_class = pick(sp_zsr_rows(), None, metric=metrics)
-    cell = ["data", "method", "metric"]
-    measured = pick(summary, metric=metrics).groupby(cell)["value"].mean().to_frame()
-    measured = _as_printed(measured.assign(spread=by_class.groupby(cell)["value"].std()).reset_index())
-    measured = _in_order(_in_order(measured, "method", [*quoted["method"].unique()]), "data", [*table_1()])
+    measured = _as_printed(over_classes().reset_index())
 
     both = pd.concat([quoted.assign(source="quoted"), measured.assign(source="measured")])
     return both.pivot_table("text", ["source", "data", "method"], "metric", "first", sort=False)[metrics]
 
 
 def _as_printed(rows: pd.DataFrame) -> pd.DataFrame:
-    spread = rows["spread"].map(lambda value: "" if pd.isna(value) else f" ± {value:.1f}")
+    spread = rows["spread"].map(" ± {:.1f}".format).where(rows["spread"].notna(), "")
     return rows.assign(text=rows["value"].map("{:.1f}".format) + spread)
