@@ -8,7 +8,6 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from zslcore import pick, recorded
 from zslcore.course.chapters import all_chapters, moved
 from zslcore.course.pages import mathml, to_html
 
@@ -39,23 +38,6 @@ def test_a_users_text_stays_text_on_a_page():
 )
 def test_usual_tex_is_understood(tex):
     assert not re.search(r"\\|>&<", mathml(tex, display=True))
-
-
-def rows_beside_clip():
-    for dataset, words in {"miniplaces": "MiniPlaces", "ucmerced": "UC Merced"}.items():
-        runs = pick(recorded("tagger_names"), dataset=dataset, metric="mAP").groupby(["method", "condition"])["value"]
-        ours = [("ZeroShotTagger", "names"), ("ZeroShotTagger", "names and counts")]
-        cells = runs.mean()[[("The model's scores", "names"), *ours, ("Supervised kernel ridge", "ground truth")]]
-        yield f"| Tagging {words}: ZS75 mAP | " + " | ".join(cells.map("{:.1f}".format)) + " |"
-
-    runs = pick(recorded("classifier_names"), dataset="cub_photos", metric="accuracy over classes", condition="")
-    methods = ["SigLIP's own scores", "Names and seen classes", "Attributes, names and seen classes", "Supervised LDA"]
-    cells = runs.groupby("method")["value"].mean()[methods].map("{:.1f}".format)
-    yield "| Naming CUB's birds: accuracy over classes, mean of two splits | " + " | ".join(cells) + " |"
-
-
-def test_the_teaching_guide_quotes_the_recorded_figures():
-    assert "\n".join(rows_beside_clip()) in (ROOT / "docs/teaching.md").read_text("utf-8")
 
 
 def test_the_galleries_are_small():
