@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from zslcore.datasets.catalogue import read
+from zslcore.datasets.catalogue import read, tasks_of
 from zslcore.own_data.evidence import evidence_from
 from zslcore.readers import limits
 from zslcore.readers.attributes import read_attributes
@@ -96,7 +96,7 @@ def test_what_a_blank_means(photos):
     marks.to_csv(photos / "labels.csv")
     data = read(photos, "tagging")
     assert data.labels[["dog", "hat"]].isna().sum().tolist() == [1, 10]
-    assert {"A blank means \"no\" in: 'dog'.", "A blank means \"not annotated\" in: 'hat'."} <= set(data.notes)
+    assert 'A blank means "no", but "not annotated" in: \'hat\'.' in data.notes
 
 
 @pytest.mark.parametrize(
@@ -253,3 +253,15 @@ def test_input_past_a_limit_is_refused(photos, monkeypatch):
     monkeypatch.setitem(limits.LIMITS, "images", 11)
     with pytest.raises(ValueError, match="12 images, past the limit of 11"):
         read(photos, "tagging")
+
+
+def test_one_file_may_hold_the_names_vectors(tmp_path):
+    text = np.arange(20.0).reshape(4, 5)
+    np.savez(tmp_path / "a.npz", X=FEATURES, Y=CLEAN, label_names=list(CLEAN), text=text[:3])
+    assert read(tmp_path / "a.npz", "tagging").text.loc["NA"].tolist() == text[1].tolist()
+    assert tasks_of(tmp_path / "a.npz") == ("tagging",)
+
+    np.savez(tmp_path / "b.npz", X=FEATURES, y=list("dcb") * 4, class_names=list("dcba"), text=text)
+    data = read(tmp_path / "b.npz", "recognition")
+    assert data.text.loc["a"].tolist() == text[3].tolist() and data.attributes.shape == (4, 0)
+    assert tasks_of(tmp_path / "b.npz") == ("recognition",)

@@ -86,7 +86,6 @@ def test_any_names_survive_a_printed_list(names):
         ("image,tags,notes", ["oak,-", "oak;elm,-", "elm,blurred", "oak,n/a"], OAK_ELM),
         ("image,tags", ["oak", "oak;elm", "elm", "NaN", "oak;N/A", "NA"], {"elm": "011???", "oak": "110?1?"}),
         ("image,tags", ["EU", "EU;NA", "NA", "null"], {"EU": "110?", "NA": "011?"}),
-        ("image,label", ["0", "1", "1", "0"], {"0": "1001", "1": "0110"}),
         ("image,left,right,top,bottom", ["1,1,0,0", "0,0,1,1"] * 2, ["bottom", "left", "right", "top"]),
         ("image,label1,label2", ["1,0", "1,1", "0,1", "1,0"], {"label1": "1101", "label2": "0110"}),
         ("image,label_id,label", ["0,oak", "2,elm", "2,elm", "0,oak"], {"elm": "0110", "oak": "1001"}),
@@ -283,7 +282,7 @@ def test_yolo_reads_the_folders_that_have_label_files(folder, files):
 
 def test_yolo_images_without_a_file_show_nothing(folder):
     path = folder(yolo(), {"images/train/p9.jpg": None})
-    assert marks(path) == {"elm": "01100", "oak": "11010"} and "1 images have no label file" in notes(path)
+    assert marks(path) == {"elm": "01100", "oak": "11010"} and "none of the labels: 'images/train/p9.jpg'" in notes(path)
 
 
 def coco(*names):
@@ -384,6 +383,9 @@ def zoo(table):
         ("animal_name,hair,class_type\nbat,1,1\nowl,0,2", {"hair": [1, 0], "class_type": [1, 2]}),
         ("class,7,3\nbat,1,0\nowl,0,1", {"7": [1, 0], "3": [0, 1]}),
         ("class,fur,beak,eggs\nbat,T,,-\nowl,F,x,✓", {"fur": [1, 0], "beak": [0, 1], "eggs": [0, 1]}),
+        ("name,class\nbat,mammal\nowl,bird", {"class: bird": [0, 1], "class: mammal": [1, 0]}),
+        ("class,eats\nbat,moths; Fruit\nowl,moths", {"eats: Fruit": [1, 0], "eats: moths": [1, 1]}),
+        ("class,cover,legs\nbat,none,2\nowl,total,2", {"legs": [2, 2], "cover: none": [1, 0], "cover: total": [0, 1]}),
         ("class,legs\nbat,2\nowl,3\nTotal,5", {"legs": [2, 3]}),
         ("class,legs\nbat,2\nowl,3\ntotal,4", {"legs": [2, 3, 4]}),
         ("class;grams\nbat;2.300\nowl;0.5", {"grams": [2.3, 0.5]}),
@@ -401,10 +403,6 @@ def test_the_roles_of_attribute_columns(folder, table, expected):
         ("class;grams\nbat;2.300\nowl;4", [{"grams": [2.3, 4]}, {"grams": [2300, 4]}]),
         ("nth,class,a\n1,bat,5\n2,owl,5\n3,yak,5", [{"nth": [1, 2, 3], "a": [5, 5, 5]}, {"a": [5, 5, 5]}]),
         ("index,class,a\n7,bat,5\n3,owl,5", [{"index": [7, 3], "a": [5, 5]}, {"a": [5, 5]}]),
-        (
-            "class,eats,a\nbat,moths; Fruit,5\nowl,moths,5",
-            [{"a": [5, 5], "eats: Fruit": [1, 0], "eats: moths": [1, 1]}, {"a": [5, 5]}],
-        ),
     ],
 )
 def test_doubtful_attributes_are_the_users_to_settle(folder, table, readings):
@@ -415,7 +413,7 @@ def test_doubtful_attributes_are_the_users_to_settle(folder, table, readings):
 
 def test_an_unknown_is_no_word_of_an_attribute(folder):
     with pytest.raises(ValueError, match="row 3, column 'coat': 'N/A' is not known"):
-        read(folder(zoo("class,coat\nbat,fur\nowl,N/A")), "recognition", read_as="coat=words")
+        read(folder(zoo("class,coat\nbat,fur\nowl,N/A")), "recognition")
 
 
 def test_a_first_row_of_numbers_is_not_taken_for_a_new_class(folder):
@@ -424,13 +422,13 @@ def test_a_first_row_of_numbers_is_not_taken_for_a_new_class(folder):
 
 
 def test_new_classes_join_with_their_own_words(folder):
-    path = folder(zoo("class,coat,legs\nbat,fur,2\nowl,down,2"), {"new_classes.csv": "Legs,coat,class\n0,scales,eel"})
-    data = read(path, "recognition", read_as="coat=words")
-    attributes, _ = add_classes(data.attributes, data.new_labels, data.read_as)
+    path = folder(zoo("class,coat,legs\nbat,fur,2\nowl,down,2"), {"new_classes.csv": "coat,Legs,class\nscales,0,eel"})
+    data = read(path, "recognition")
+    attributes, _ = add_classes(data.attributes, data.new_labels)
     assert attributes.loc["eel"].to_dict() == {"legs": 0, "coat: down": 0, "coat: fur": 0, "coat: scales": 1}
     assert attributes["coat: scales"].sum() == 1
     with pytest.raises(ValueError, match="differ in 'legs'"):
-        add_classes(data.attributes, folder({"more.csv": "class,coat\neel,fur"}) / "more.csv", data.read_as)
+        add_classes(data.attributes, folder({"more.csv": "class,coat\neel,fur"}) / "more.csv")
 
 
 @pytest.mark.parametrize(
@@ -472,7 +470,7 @@ def test_runs_and_images_to_predict_are_never_training_data(folder):
     path = folder(
         zoo("class,legs\nbat,2\nowl,3"),
         {"owl/try/.started/x": "", "owl/try/figures/a.png": None, "bat/predict/a.jpg": None},
-        {"old/figures/a.png": None, "old/07_your_own_data.ipynb": "", "runs/a/b.png": None, "owl/May/a.jpg": None},
+        {"runs/a/b.png": None, "owl/May/a.jpg": None},
         {"labels.csv": "image,class\nowl/May/a.jpg,owl\n"},
     )
     data = read(path, "recognition", leave_out=[path / "owl/May"])
@@ -491,7 +489,7 @@ def test_copies_stay_on_one_side_and_move_no_other_image(folder):
     after = read(folder({f"Copy of p{i}.jpg": f"p{i}.jpg" for i in range(20)}, {"labels.csv": rows}), "tagging")
     side = dict(zip(before.ids, before.train, strict=True))
     assert after.train.tolist() == [side[name.removeprefix("Copy of ")] for name in after.ids]
-    assert "40 images are copies" in notes(path) and 0 < before.train.mean() < 1
+    assert "and 36 more" in notes(path) and 0 < before.train.mean() < 1
 
 
 def test_a_copy_of_a_held_out_image_is_not_trained_on(folder):

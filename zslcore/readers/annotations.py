@@ -28,15 +28,10 @@ def _distinct(names: Mapping[str, str], used: set[str], sources: Sources) -> dic
 
 
 def read_coco(sources: Sources) -> Tags:
-    """The labels in every one of the JSON files that has images, annotations and categories."""
+    """The labels in the JSON files."""
     tags: Tags = defaultdict(set)
     for path in sources.annotations:
         coco = read_json(path)
-        if not {"images", "annotations", "categories"}.issubset(coco):
-            if path.name.startswith("instances"):
-                raise ValueError(f"{path} needs COCO's three lists: images, annotations and categories.")
-            sources.unread.append(path)
-            continue
         try:
             images, categories = coco["images"], coco["categories"]
             if any("neg_category_ids" in image for image in images):
@@ -52,7 +47,10 @@ def read_coco(sources: Sources) -> Tags:
             for image, category in pairs:
                 of_image[image].add(names[category])
         except (KeyError, TypeError) as error:
-            raise ValueError(f"{path}: an entry lacks a field, or uses an id that is not listed: {error}") from None
+            raise ValueError(
+                f"{path} needs COCO's three lists, images, annotations and categories, but lacks the list, field or "
+                f"id {error}. If it is not COCO: {setting(sources.name(path), 'ignore')}"
+            ) from None
     return tags
 
 
@@ -65,7 +63,7 @@ def read_voc(sources: Sources) -> Tags:
         except ElementTree.ParseError as error:
             raise ValueError(f"{path} is not valid XML: {error}") from None
         written[path] = root.findtext("filename", "").strip()
-        objects[path] = [name for thing in root.iterfind("object") if (name := thing.findtext("name", "").strip())]
+        objects[path] = [name for found in root.iterfind("object/name") if (name := (found.text or "").strip())]
 
     sources.reading.note("An object that is marked difficult counts as present.")
     spelling = sources.reading.one_spelling(chain(*objects.values()))
@@ -86,12 +84,13 @@ def read_yolo(sources: Sources) -> Tags:
     """The labels of each folder of images that has label files. There, an image without one shows nothing."""
     names, label_file = _yolo_names(sources), _yolo_label_files(sources)
     folders = set(map(posixpath.dirname, label_file))
-    bare = [image for image in sources.images if posixpath.dirname(image) in folders and image not in label_file]
-    sources.reading.note_names(f"{len(bare):,} images have no label file, so they show none of the labels", bare, 3)
-
-    ids = {image: _yolo_ids(file, names) for image, file in label_file.items() if image in sources.images}
-    names = _distinct(names, set().union(*ids.values()), sources)
-    return {image: {names[i] for i in ids.get(image, ())} for image in [*ids, *bare]}
+    images = [image for image in sources.images if posixpath.dirname(image) in folders]
+    ids = {image: _yolo_ids(file, names) for image, file in label_file.items()}
+    sources.reading.note_names(
+        "These have no label file, so they show none of the labels", sorted(images - ids.keys()), 3
+    )
+    names = _distinct(names, set(chain(*ids.values())), sources)
+    return {image: {names[i] for i in ids.get(image, ())} for image in images}
 
 
 def _yolo_names(sources: Sources) -> dict[str, str]:

@@ -26,7 +26,6 @@ BRACKETED = re.compile(rf"""\[(?:{QUOTED}|[^][])*]|[({{]\s*(?:(?:{QUOTED}).*|\d+
 
 # Spaces and apostrophes only ever mark thousands. A comma or a point does when it recurs, or the other one follows.
 THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}\b)|(?<=\d)([,.])(?=\d{3}[,.]\d)")
-PLAIN = re.compile(r"-?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
 
 
 def key(name: object) -> str:
@@ -76,8 +75,6 @@ def number(text: str) -> float:
     >>> number("1,5"), number("1.500,25"), number("1,500,000"), number("40%")
     (1.5, 1500.25, 1500000.0, 0.4)
     """
-    if PLAIN.fullmatch(text):
-        return float(text.replace(",", "."))
     digits = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").replace("_", "?")
     if thousands := THOUSANDS.search(digits):
         digits = re.sub(rf"{re.escape(thousands[0])}(?=\d{{3}}\b)", "", digits)

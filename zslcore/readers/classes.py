@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from zslcore.readers.attributes import read_attributes
-from zslcore.readers.cells import UNKNOWN, key, meaning, split_names
+from zslcore.readers.attributes import OTHER_COLUMN, read_attributes
+from zslcore.readers.cells import BLANK, UNKNOWN, key, meaning
 from zslcore.readers.columns import class_column, image_column
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import setting
@@ -24,7 +24,7 @@ def read_classes(sources: Sources) -> tuple[pd.Series, pd.DataFrame]:
     # An image's folder is the nearest one that has attributes. If nothing names classes, it is the one that it lies in.
     folders = {} if sources.ready else {image: path for image in sources.images if (path := image.split("/")[:-1])}
     in_folder = {image: name for image, path in folders.items() for name in path if key(name) in row_of}
-    in_list = _listed_classes(sources, row_of, must_be_classes=bool(row_of and not in_folder))
+    in_list = _listed_classes(sources, row_of)
     if not in_list:
         in_folder = {image: path[-1] for image, path in folders.items()} | in_folder
         if not (row_of or sources.ready) and len(set(in_folder.values())) < 2:
@@ -37,14 +37,15 @@ def read_classes(sources: Sources) -> tuple[pd.Series, pd.DataFrame]:
 
     if not row_of:
         classes = classes.map(reading.one_spelling(classes))
-        attributes = pd.DataFrame(index=pd.Index(sorted(set(classes), key=key), dtype=object))
+        attributes = pd.DataFrame(index=sorted(set(classes), key=key))
         check_limit(sources.root, len(attributes), "labels or classes")
         return classes, attributes
     spelt = classes.map(key).map(row_of)
     if absent := sorted(set(classes[spelt.isna()])):
         raise ValueError(
             f"{sources.attributes or sources.features} has no row for the classes {listed(absent)}. It needs a row "
-            f"per class, so it must not be transposed. To leave out a folder: {setting('old/', 'ignore')}"
+            f"per class, so it must not be transposed. {OTHER_COLUMN} "
+            f"To leave out a folder: {setting('old/', 'ignore')}"
         )
     return spelt, attributes
 
@@ -54,11 +55,11 @@ def _attributes(sources: Sources) -> pd.DataFrame:
         return read_attributes(sources.attributes, sources.reading)
     if (stored := sources.stored).attributes is not None:
         return stored.by_name(stored.attributes, "attributes")
-    return pd.DataFrame(index=pd.Index(stored.names, dtype=object))
+    return pd.DataFrame(index=stored.names)
 
 
-def _listed_classes(sources: Sources, row_of: dict[str, str], must_be_classes: bool) -> dict[str, str]:
-    """The classes by image. A column not headed "class" is the other task's, unless all its cells are classes."""
+def _listed_classes(sources: Sources, row_of: dict[str, str]) -> dict[str, str]:
+    """The classes by image. A blank, or a mark such as N/A that is no class, says nothing."""
     if sources.stored.labels is not None:
         return sources.stored.classes()
 
@@ -66,20 +67,16 @@ def _listed_classes(sources: Sources, row_of: dict[str, str], must_be_classes: b
     for path in sources.tables:
         table = read_table(path, sources.reading)
         column = class_column(table, image := image_column(table))
-        written = filter(None, table.cells[column].unique() if column else [])
-        names = {name for name in written if meaning(name) != UNKNOWN or key(name) in row_of}
-        are_classes = all(key(name) in row_of if row_of else split_names(name) == [name] for name in names)
-        is_named_so = "class" in key(column) or sources.reading.role(column, ["class"])
-        if not (column and (image or sources.ready) and (must_be_classes or are_classes or is_named_so)):
+        if not (column and (image or sources.ready)):
             sources.reading.note(f'{path.name} is not used for recognition, which needs columns "image" and "class".')
             continue
 
         sources.reading.note(f"The images' classes come from the column {column!r} of {path.name}.")
         table, images = matched_rows(sources, table, image)
-        cells = table.cells[column]
-        if sources.ready:
-            table.check(column, ~cells.isin(names), "is no class, and every row of features needs one.")
-        for name, found in zip(cells, images, strict=True):
-            if name in names and key(classes.setdefault(found, name)) != key(name):
-                raise ValueError(f"{path} gives more than one class to {found!r}.")
+        for name, found in zip(table.cells[column], images, strict=True):
+            is_class = meaning(name) not in (BLANK, UNKNOWN) or key(name) in row_of
+            is_wrong = key(classes.setdefault(found, name)) != key(name) if is_class else sources.ready
+            if is_wrong:  # an image with no class is left out, but a row of features cannot be
+                remedy = f"If the table is for tagging: {setting(column, 'tags')}"
+                raise ValueError(f"{path} must give one class to {found!r}. {remedy}")
     return classes

@@ -21,6 +21,7 @@ COLUMN_ROLES = ["image", *LABEL_ROLES, "class", "number", "words", "ignore"]
 PLURAL_HEADING = re.compile(r".*(labels|tags|keywords|objects|classes|categories|names|list|ids)")
 SINGULAR_HEADING = re.compile(r"(label|tag|keyword|object|class|category)( ?name| ?\d+)?|species")
 PRINTED_LIST = re.compile(rf"{BRACKETED.pattern}|\[?\s*\{{.*", re.DOTALL)
+CLASS_HEADING = re.compile(r"class( ?name)?")
 NUMBERS = re.compile(r"[\d ]+")
 ANSWER_HEADING = re.compile("present|value|confidence|answer")
 REMARK_HEADING = re.compile(r"(remark|comment|note|description|caption|title)s?|.*\b(date|time)\b.*|split")
@@ -56,10 +57,10 @@ def image_column(table: Table) -> str | None:
 
 
 def class_column(table: Table, image: str | None) -> str | None:
-    """The column that is declared; else one headed "class"; else one headed as tags are, or the only other."""
+    """The column that is declared; else one headed "class"; else one headed "label" or the like, or the only other."""
     others = [] if is_exiftool(table) else free_columns(table, image)
-    headed = others if len(others) == 1 else table.headed(TAG_HEADING, others)
-    headed.sort(key=lambda column: ("class" not in key(column), not table.has_words(column)))
+    alone = others if len(others) == 1 and not table.headed(PLURAL_HEADING, others) else []
+    headed = chain(table.headed(CLASS_HEADING, others), table.headed(SINGULAR_HEADING, others), alone)
     return next(chain(with_role(declared_roles(table), "class"), headed), None)
 
 
@@ -79,7 +80,7 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
     """The columns that hold labels, with their roles: those declared, or one column of tags, or yes/no columns."""
     free = free_columns(table, image)
     if has_attributes and len(free) > 1:
-        free = [column for column in free if key(column) != "class"]  # it is the other task's
+        free = [column for column in free if not CLASS_HEADING.fullmatch(key(column))]  # it is the other task's
     flags = [column for column in free if table.has_header and is_yes_no(table, column)]
     answers = dict.fromkeys(table.headed(ANSWER_HEADING, flags), "answer")
 
@@ -89,7 +90,7 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
         return dict.fromkeys(table.headed(EXIFTOOL_KEYWORDS), "tags")
 
     has_boxes = len(table.headed(COORDINATE_HEADING, set(free).difference(flags))) >= 4 or "bbox" in free
-    if has_boxes or table.headed(TAG_HEADING, free[:1]) == free:  # a box's flags, or ids that are all 0 or 1
+    if has_boxes:  # its flags describe a box, not the image
         flags = list(answers)
     others = [column for column in free if column not in flags]
     worded = (column for column in filter(table.has_words, others) if not REMARK_HEADING.fullmatch(key(column)))
@@ -100,11 +101,11 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
     if len(tags) == 1 and flags == list(answers):
         return {tags[0]: "label" if has_boxes or answers else _tag_role(table, *tags)} | answers
 
+    everything = dict.fromkeys(tags, "tags") | dict.fromkeys(flags, "yes/no")
     readings = {f"{column!r} alone": setting(column, "tags") for column in tags}
     if flags:
         readings["the yes/no columns alone"] = setting(dict.fromkeys(tags, "ignore"))
-    readings["all of these"] = setting(dict.fromkeys(tags, "tags") | dict.fromkeys(flags, "yes/no"))
-    readings["the file holds no labels"] = setting(table.path.name, "ignore")
+    readings |= {"all of these": setting(everything), "the file holds no labels": setting(table.path.name, "ignore")}
     raise ambiguous(f"{table.path} has the columns {listed(table.cells, 30)}. Which hold the labels?", readings)
 
 

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import MultiLabelBinarizer
 
-from zslcore.readers.files import skipped_notes
+from zslcore.readers.files import read_text, skipped_notes
 from zslcore.validation import listed
 
 
@@ -112,18 +113,18 @@ def random_half(n: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(n) < n // 2
 
 
-def training_rows(y: np.ndarray, split: str, seed: int, named: dict[str, list] | None = None) -> np.ndarray:
+def training_rows(y: np.ndarray, split: str, seed: int, named: dict[str, Any] | None = None) -> np.ndarray:
     """Mark the seen classes' rows under a `named` split, a `random` one, or a file of unseen classes."""
     classes, named = np.unique(y), named or {}
     if split in named:
         unseen = named[split]
     elif split == "random":
-        unseen = list(np.random.default_rng(seed).permutation(classes)[: max(2, len(classes) // 4)])
+        unseen = np.random.default_rng(seed).permutation(classes)[: max(2, len(classes) // 4)]
     elif Path(split).is_file():
-        unseen = [line.strip() for line in Path(split).read_text("utf-8-sig").splitlines() if line.strip()]
+        unseen = [name for line in read_text(Path(split)).splitlines() if (name := line.strip())]
     else:
         raise ValueError(f"split must be {listed([*named, 'random'])} or a file of unseen classes, not {split!r}.")
-    if absent := set(unseen) - set(classes):
+    if absent := set(unseen).difference(classes):
         raise ValueError(f"The {split} split names classes that have no images: {listed(sorted(absent))}.")
     seen = ~pd.Index(y).isin(unseen)
     return seen & ~random_fifth(y, seed) if split == "proposed" else seen
@@ -142,9 +143,6 @@ def indicator_table(tags: list, names: list | None = None) -> pd.DataFrame:
     >>> indicator_table([{"sky"}, {"sea", "sky"}]).to_dict("list")
     {'sea': [0, 1], 'sky': [1, 1]}
     """
-    names = sorted(set().union(*tags)) if names is None else names
-    column = {name: j for j, name in enumerate(names)}
-    table = np.zeros((len(tags), len(names)), np.int8)
-    for row, found in enumerate(tags):
-        table[row, [column[name] for name in found]] = 1
-    return pd.DataFrame(table, columns=names)
+    binarizer = MultiLabelBinarizer(classes=names, sparse_output=True)
+    table = binarizer.fit_transform(tags).astype(np.int8).toarray()
+    return pd.DataFrame(table, columns=list(binarizer.classes_))

@@ -118,8 +118,8 @@ def skipped_notes(skipped: Mapping[Path, str], n_read: int, root: Path | None) -
 
 
 def is_run(folder: Path) -> bool:
-    """Whether a run wrote this folder: it has the marker, or executed chapters beside their figures."""
-    return os.path.exists(folder / ".started") or (os.path.isdir(folder / "figures") and any(folder.glob("0*.ipynb")))
+    """Whether a run wrote this folder."""
+    return os.path.exists(folder / ".started")
 
 
 def with_suffix(files: Iterable[Path], *suffixes: str) -> list[Path]:

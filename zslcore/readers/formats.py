@@ -23,13 +23,13 @@ FORMATS = [
     ("table", r"(labels|attributes|features)\.txt", rb"[\t,;].*\n.*[\t,;]|^.{1000}"),
     ("boxes", r".*\.txt", rb"^\W*\d[\d.e+-]*([ \t]+[\d.e+-]+){4}"),
     ("table", r".*\.txt", rb"(?m)^\S.*\t.*\n\S.*\t"),
-    ("text", r".*\.(txt|jsonl?|xml)", rb""),
+    ("text", r".*\.txt", rb""),
+    ("other", r".*\.(jsonl?|xml|parquet)", rb""),
 ]
 REFUSALS = {
     "Label Studio": "is in Label Studio's format. Export boxes as COCO, YOLO or VOC, and choices as a table of tags.",
     "CVAT": "is in CVAT's format. Export the task as COCO 1.0, PASCAL VOC 1.1 or YOLO 1.1.",
     "LVIS": "is in LVIS's format, which does not list every object. Save a table of image, label and present.",
-    "MEKA": "is in MEKA's format. Put Mulan's XML list of the labels beside it, under the same name.",
     "spreadsheet": 'is not a CSV or xlsx table. Save it as xlsx or "CSV UTF-8".',
     "table": 'lies in a subfolder. Name each table of labels, as in -p read_as "a/x.csv=labels, b/x.csv=labels".',
     "boxes": "looks like YOLO's labels, but no .yaml or classes.txt names them.",

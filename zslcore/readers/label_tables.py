@@ -1,5 +1,7 @@
 """Read the labels in a table whose columns have their roles."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -25,21 +27,20 @@ def _flags(table: Table, columns: list[str], rows: pd.Index) -> pd.DataFrame:
     meanings = pd.DataFrame({column: table.meanings(column) for column in columns})
     noes = meanings == NO
     says_nothing = (noes.sum(axis=1) > 1) & (meanings != YES).all(axis=1)  # a row of zeros among ones and blanks
-    has_no, has_blank = noes[~says_nothing].any(), (meanings == BLANK).any()
+    is_partial = noes[~says_nothing].any() & (meanings == BLANK).any()
 
     table.reading.note_names(f"In {table.path.name}, these yes/no columns are labels", columns, 10)
-    table.reading.note_names('A blank means "no" in', meanings.columns[has_blank & ~has_no], 50)
-    table.reading.note_names('A blank means "not annotated" in', meanings.columns[has_blank & has_no], 50)
-    values = {column: table.yes_no(column, np.nan if has_no[column] else 0) for column in columns}
+    table.reading.note_names('A blank means "no", but "not annotated" in', meanings.columns[is_partial], 50)
+    values = {column: table.yes_no(column, np.nan if is_partial[column] else 0) for column in columns}
     by_image = pd.DataFrame(values, rows).groupby(level=0, sort=False)
     flags = by_image.max()
     _check_agreement(table, flags.index[(by_image.min() < flags).any(axis=1)])
     return flags
 
 
-def _check_agreement(table: Table, torn: pd.Index | pd.Series) -> None:
-    if len(torn):
-        raise ValueError(f"{table.path} has rows that disagree about {listed(torn.unique())}.")
+def _check_agreement(table: Table, torn: Iterable[str]) -> None:
+    if names := listed(dict.fromkeys(torn)):
+        raise ValueError(f"{table.path} has rows that disagree about {names}.")
 
 
 def _tags(table: Table, roles: dict[str, str], rows: pd.Index) -> pd.DataFrame:

@@ -26,7 +26,7 @@ LINE = re.compile(
     rf"(?P<name>(?:{QUOTED})\s*(?:\([^)]*\))?(?=\s*(?:[:：]|$))|.*?(?=:\s|:$|：)|[^:]*)\s*[:：]?(?P<text>.*)"
 )
 NOT_TEXT = re.compile(r"^(#(?!\w)|```|~~~|---+$).*|^([-*•]|\d+[.)])\s+|\*\*|`")  # comments, bullets and emphasis
-SENTENCE = re.compile(rf"[{COMMAS};\t]|\s.*\.$|[:：]$")
+SENTENCE = re.compile(rf"[{COMMAS};\t]|\s.*\.$|[:：]$|^[\[{{]")
 NAME_HEADING = re.compile(r"(new )?(labels?|names?|tags?|keywords?|class(es)?|category|description)( name)?")
 CAPTION_HEADING = re.compile(r"(captions?|texts?|tags)( ?\d*| text)")
 COUNT_HEADING = re.compile("counts?|hits|column 3")
@@ -93,7 +93,6 @@ def read_names(names: str | Path | Iterable) -> list[str]:
 
     if not (found := list(dict.fromkeys(filter(None, found)))):
         raise ValueError(f'{names!r} is not a list of names. Write "snow, boat" or ["snow", "boat"].')
-    check_limit("The list of names", len(found), "labels or classes")
     return found
 
 
@@ -207,11 +206,11 @@ def _typed_lines(path: Path, may_be_captions: bool) -> list[Line]:
     lines = []
     for n, line in _text_lines(path).items():
         name, text = map(str.strip, LINE.findall(line)[0])
-        bare = "" if text else re.sub(rf"^(?:{QUOTED})|\s*{SHARE}", "", line)
+        bare = "" if text and path.suffix != ".json" else re.sub(rf"^(?:{QUOTED})|\s*{SHARE}", "", line)
         if may_be_captions and " " in bare:
             readings = {role: setting(path.name, role) for role in ("lines", "captions")}
             raise ambiguous(f"{path}, line {n}: {line!r} could be a new label or a caption.", readings)
-        if SENTENCE.search(bare) or line.startswith(("{", "[")):
+        if SENTENCE.search(bare):
             raise ValueError(
                 f'{path}, line {n}: expected one name, or a line such as "sink: stove, cupboard, not sky". Put a name '
                 'with a comma in quotes. If the file holds captions, name the new labels: -p new_names "sink, toilet".'
@@ -225,10 +224,11 @@ def _table_lines(path: Path, reading: Reading) -> list[Line]:
     rows, lines = read_rows(path, reading)[0], list[Line]()
     for n, (name, *others) in zip(rows, rectangular(rows.values()), strict=True):
         text = ", ".join(filter(None, others))
-        if key(text) == "description" or (not lines and NAME_HEADING.fullmatch(key(name)) and not text):
+        is_headed = not lines and NAME_HEADING.fullmatch(key(name))
+        if key(text) == "description" or (is_headed and not text):
             reading.note(f"In {path.name}, row {n} is the header.")
             lines = []
-        elif not lines and NAME_HEADING.fullmatch(key(name)):
+        elif is_headed:
             raise ValueError(f"{path}, row {n}: a table of typed lines has two columns, headed label and description.")
         else:
             lines.append((n, name, text))

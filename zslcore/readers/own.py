@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +74,7 @@ def _tagging(sources: Sources, seed: int) -> TaggingData:
         check_limit(sources.root, labels.shape[1], "labels or classes")
         found = f"{labels.shape[1]:,} labels: {listed(labels, 50)}."
 
-    rows = shared_fields(sources, labels.index)
+    rows = shared_fields(sources, labels.index, find_copies=not labels.empty)
     train = ~held_out_images(rows["ids"], rows["groups"], HELD_OUT_IMAGES, seed)
     return TaggingData(**rows, labels=labels.loc[rows["ids"]].reset_index(drop=True), train=train, notes=[found])
 
@@ -85,7 +86,10 @@ def _labels(sources: Sources) -> pd.DataFrame:
     if sources.tables:
         return _read_tables(sources)
     if sources.ready:
-        raise ValueError(f"{sources.root} has features, but no label table (CSV or xlsx).")
+        raise ValueError(
+            f"{sources.root} has features, but no label table (CSV or xlsx). If an ARFF file holds the labels, as "
+            "MEKA's do, put Mulan's XML list of them beside it, under the same name."
+        )
     if not sources.kind:
         return pd.DataFrame()
 
@@ -107,14 +111,15 @@ def _read_tables(sources: Sources) -> pd.DataFrame:
         parts.append(read_labels(table, roles, images))
         unlisted.append(np.nan if {"yes/no", "answer"} & set(roles.values()) else 0)
 
-    spelling = sources.reading.one_spelling(name for part in parts for name in part)
-    names = sorted(set(spelling.values()))
+    spelling = sources.reading.one_spelling(chain(*parts))
+    names = list(dict.fromkeys(spelling.values()))
     parts = [
         part.rename(columns=spelling).reindex(columns=names, fill_value=fill)
         for part, fill in zip(parts, unlisted, strict=True)
     ]
     labels = pd.concat(parts).astype(np.float32)
-    check_unique(labels.index, f"Labels come from one source. In its tables, {sources.root}")
+    remedy = 'An image may be in one table only. Choose one, as in -p read_as "labels.csv=labels".'
+    check_unique(labels.index, f"{remedy} In its tables, {sources.root}")
     return labels
 
 
@@ -122,16 +127,14 @@ def _recognition(sources: Sources, seed: int, split: str) -> RecognitionData:
     classes, attributes = read_classes(sources)
     if len(attributes):
         _check_enough(sources, len(classes), FEWEST_IMAGES, "annotated images")
-    rows = shared_fields(sources, classes.index)
+    rows = shared_fields(sources, classes.index, find_copies=any(classes))
     y = classes[rows["ids"]].to_numpy(object)
 
     names = np.unique(y)
     if attributes.shape[1]:
-        twins = attributes.index[attributes.duplicated(keep=False)]
-        sources.reading.note_names("Classes that share a row of attributes with another", twins)
         names = names[~attributes.loc[names].duplicated().to_numpy()]  # held-out twins could not be told apart
     held_out = names[stable_share(names, HELD_OUT_CLASSES, seed, 2)]
-    train = training_rows(y, split, seed, {"random": list(held_out)}) & (y != "")
+    train = training_rows(y, split, seed, {"random": held_out}) & (y != "")
     train &= ~np.isin(rows["groups"], rows["groups"][~train])  # nor is a copy of a held-out image trained on
 
     named = {"classes": attributes.index, "attributes": attributes.columns}

@@ -1,6 +1,5 @@
 """A user's ready features, and any labels stored with them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +11,8 @@ from scipy import sparse
 
 from zslcore.readers.arrays import read_arff, read_arrays, read_mulan
 from zslcore.readers.cells import key
-from zslcore.readers.columns import declared_roles, with_role
-from zslcore.readers.files import ARRAY_SUFFIXES, opening
-from zslcore.readers.formats import refusal
+from zslcore.readers.columns import declared_roles, image_column, with_role
+from zslcore.readers.files import ARRAY_SUFFIXES
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading
 from zslcore.readers.tables import IMAGE_HEADING, TAG_HEADING, read_table
@@ -125,19 +123,17 @@ def read_features(path: Path, reading: Reading | None = None) -> ReadyFeatures:
 def _from_table(path: Path, reading: Reading) -> ReadyFeatures:
     """Every column is a feature, but for those of names, of labels and of words."""
     table = read_table(path, reading)
-    declared = declared_roles(table)
-    free = table.cells.columns.drop(list(declared))
-    labels = table.headed(TAG_HEADING, free)
-    free = free.drop(labels)
-    words, headed = list(filter(table.has_words, free)), table.headed(IMAGE_HEADING, free)
-    unnamed = ["column 1"] if table.has_header and "column 1" in free else []
-    naming = [*with_role(declared, "image"), *filter(table.has_words, headed), *headed, *words, *unnamed]
-
-    ignored = sorted({*naming, *labels, *declared}.difference(with_role(declared, "number")))
+    declared, words = declared_roles(table), list(filter(table.has_words, table.cells))
+    labels = table.headed(TAG_HEADING)
+    image, unnamed = (image_column(table), "column 1") if table.has_header else (None, None)
+    image = image or next((column for column in words if column not in labels), None)
+    named = [image, unnamed, *words, *labels, *table.headed(IMAGE_HEADING), *declared]
+    ignored = table.cells.columns.intersection(named).drop(with_role(declared, "number"))
     reading.note_names(f"Columns of {path.name} that are not features", ignored)
     X = table.numbers(table.cells.columns.drop(ignored))
-    ids = table.cells[naming[0]] if naming else []
-    return ReadyFeatures(path, reading, X.to_numpy(), ids=ids, headings=X.columns if table.has_header else [])
+    return ReadyFeatures(
+        path, reading, X.to_numpy(), ids=table.cells.get(image, []), headings=X.columns if table.has_header else []
+    )
 
 
 def _from_arff(path: Path, reading: Reading) -> ReadyFeatures:
@@ -145,8 +141,6 @@ def _from_arff(path: Path, reading: Reading) -> ReadyFeatures:
         if path.stem.startswith(xml.stem):
             X, labels = read_mulan(path, xml)
             return ReadyFeatures(path, reading, X, labels.to_numpy(), names=labels.columns)
-    if re.search(rb"(?im)^\s*@relation.*[:\s]-C\s+-?\d", opening(path)):
-        raise refusal(path, "MEKA")
     table = read_arff(path)
     return ReadyFeatures(path, reading, table.to_numpy(), headings=table.columns)
 

@@ -3,8 +3,10 @@
 import posixpath
 import re
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from zslcore.readers.columns import is_exiftool
@@ -42,21 +44,21 @@ def _sidecar_image(sources: Sources, name: str) -> str:
     return image if sources.matcher(sources.root).matches(posixpath.basename(image)) else name
 
 
-def shared_fields(sources: Sources, ids: pd.Index) -> dict[str, Any]:
-    """The fields that both kinds of data set have, for the annotated `ids`."""
+def shared_fields(sources: Sources, ids: pd.Index, find_copies: bool) -> dict[str, Any]:
+    """The fields that both kinds of data set have, for the annotated `ids`. To `find_copies` may read every image."""
     reading, unlabelled = sources.reading, sorted(sources.row_names.difference(ids))
-    reading.note_names(f"{len(unlabelled):,} images have no annotation, and are not trained on", unlabelled, 3)
-    fields = _features(sources.ready, ids) if sources.ready else _images(sources, sorted(ids), unlabelled)
+    reading.note_names("These images have no annotation, and are not trained on", unlabelled, 3)
+    fields = _features(sources.ready, ids) if sources.ready else _images(sources, sorted(ids), unlabelled, find_copies)
 
-    groups = pd.Series(fields["groups"], fields["ids"])
-    copies = groups[groups.duplicated(keep=False)].sort_values(kind="stable").index
-    reading.note_names(f"{len(copies):,} images are copies, kept on one side of the split", copies, 4)
+    copies = compress(fields["ids"], pd.Index(fields["groups"]).duplicated(keep=False))
+    reading.note_names("Copies of one another, kept on one side of the split", copies, 4)
     return {"name": sources.root.name, "folder": sources.root, "new_labels": sources.new_labels, **fields}
 
 
-def _images(sources: Sources, ids: list[str], unlabelled: list[str]) -> dict[str, Any]:
+def _images(sources: Sources, ids: list[str], unlabelled: list[str], find_copies: bool) -> dict[str, Any]:
     images, others = ([sources.images[name] for name in names] for names in (ids, unlabelled))
-    return {"ids": ids, "images": images, "unlabelled": others, "groups": copies_of_files(images)}
+    groups = copies_of_files(images) if find_copies else np.arange(len(images))
+    return {"ids": ids, "images": images, "unlabelled": others, "groups": groups}
 
 
 def _features(ready: ReadyFeatures, ids: pd.Index) -> dict[str, Any]:

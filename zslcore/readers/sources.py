@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from zslcore.readers.cells import key
 from zslcore.readers.files import (
     ARRAY_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -19,15 +18,15 @@ from zslcore.readers.files import (
     printable,
     with_suffix,
 )
-from zslcore.readers.formats import REFUSALS, format_of, refusal
+from zslcore.readers.formats import format_of, refusal
 from zslcore.readers.matching import Matcher, check_matches
 from zslcore.readers.reading import Reading, ambiguous, setting
 from zslcore.readers.ready_features import ReadyFeatures, read_features
 
 # The role of a file at the top: the first whose name and formats fit it.
 ROLE_BY_NAME = {
-    "new labels": (r"new .*\.(txt|csv|tsv|xlsx)", ["table", "text", "YOLO"]),
-    "ignore": (r"(answers|predictions).*|captions\..*", ["table", "text", "COCO"]),
+    "new labels": (r"new(_| (label|class|name)).*\.(txt|csv|tsv|xlsx)", ["table", "text", "YOLO"]),
+    "ignore": (r"(answers|predictions).*|captions\..*", ["table", "text", "COCO", "other"]),
     "attributes": (r".*attribut.*", ["table"]),
     "features": (r"feature.*", ["table", "array"]),
     "labels": (r"labels\.\w+", ["table"]),
@@ -35,7 +34,9 @@ ROLE_BY_NAME = {
 GIVEN_ROLES = {"attributes": "attributes", "features": "features", "array": "features"}  # else it is the labels
 ANNOTATIONS = ("table", "COCO", "VOC", "YOLO")
 MASKS = re.compile(r"segmentation(class|object)\w*|masks", re.IGNORECASE)
-ANNOTATION_NAME = re.compile(r"label|annotation|metadata\.(jsonl|csv)", re.IGNORECASE)
+LABELLING_TOOLS = ("Label Studio", "CVAT", "boxes")
+# A file so named in any folder, or a spreadsheet at the top.
+ANNOTATION_NAME = re.compile(r"(?i)(.*/)?(label|annotation|metadata\.(jsonl|csv))[^/]*$|[^/]*\.(xls[mb]?|ods|numbers)$")
 
 
 @dataclass
@@ -147,9 +148,8 @@ def find_sources(path: Path, reading: Reading, leave_out: Iterable[str | Path] =
 
     excluded = {Path(other).expanduser().resolve() for other in leave_out} - {path}
     listing = _listed(root, reading, excluded)
-    if not with_suffix(listing.files, *IMAGE_SUFFIXES, *ARRAY_SUFFIXES):  # perhaps all the images are to be predicted
-        whole = _listed(root, reading, set(filter(Path.is_file, excluded)))
-        listing = whole if whole.images else listing
+    if not listing.images:  # the images to predict may be all the images
+        listing = _listed(root, reading, set(filter(Path.is_file, excluded)))
     sources = Sources(root, reading, listing)
     reading.note_names("Not part of the data", map(sources.name, listing.left_out))
 
@@ -188,18 +188,16 @@ def _listed(root: Path, reading: Reading, excluded: set[Path]) -> Listing:
         return bool(is_ignored or is_masks or is_output or folder.resolve() in excluded)
 
     listing = list_folder(root, leave_out)
-    listing.left_out += with_suffix(excluded.intersection(listing.files), *IMAGE_SUFFIXES)
+    listing.left_out += excluded.intersection(listing.images)
     listing.files = [file for file in listing.files if file not in excluded]
     return listing
 
 
 def _by_role(sources: Sources, formats: dict[Path, str], given: Path) -> dict[str, list[Path]]:
     """The files under each role, and the others under their formats. A declared file displaces the others."""
-    stems = {image.stem for image in sources.images.values()}
     by_role, declared = defaultdict[str, list[Path]](list), defaultdict[str, list[Path]](list)
     for file, kind in formats.items():
-        is_named = (file.parent == sources.root or file == given) and not (file.suffix == ".txt" and file.stem in stems)
-        role = _role_by_name(file, kind) if is_named else kind
+        role = _role_by_name(file, kind) if file.parent == sources.root or file == given else kind
         if said := sources.reading.role(sources.name(file), ROLE_BY_NAME):
             declared[said].append(file)
         elif file == given:
@@ -207,10 +205,8 @@ def _by_role(sources: Sources, formats: dict[Path, str], given: Path) -> dict[st
         else:
             by_role[role].append(file)
 
-    if not stems and not by_role["features"]:
+    if not sources.images and not by_role["features"]:
         by_role["features"] = [file for file in by_role["array"] if file.parent == sources.root]
-    if "labels" not in declared:
-        _single(sources, "labels", by_role["labels"])
     declared["ignore"] += by_role["ignore"]
     by_role.update(declared)
     return by_role
@@ -218,7 +214,7 @@ def _by_role(sources: Sources, formats: dict[Path, str], given: Path) -> dict[st
 
 def _role_by_name(file: Path, kind: str) -> str:
     for role, (name, kinds) in ROLE_BY_NAME.items():
-        if kind in kinds and re.fullmatch(name, key(file.name)):
+        if kind in kinds and re.fullmatch(name, file.name, re.IGNORECASE):
             return role
     return kind
 
@@ -234,11 +230,10 @@ def _single(sources: Sources, role: str, files: list[Path]) -> Path | None:
 def _annotations(sources: Sources, by_role: dict[str, list[Path]], formats: dict[Path, str]) -> tuple[str, list[Path]]:
     """The one source of labels, as its format and its files: those named or declared so, or the only ones there."""
     tables, coco, voc = by_role["table"], by_role["COCO"], by_role["VOC"]
-    for file in (chosen := by_role["labels"]):
-        kind = "table" if file.suffix == ".txt" and formats[file] == "text" else formats[file]
-        if kind not in ANNOTATIONS:
-            raise refusal(file, kind)
-        return kind, sorted(chosen + voc) if kind == "VOC" else chosen  # one VOC file stands for all
+    if chosen := by_role["labels"]:  # any text is a table then, and one VOC file stands for all
+        if (kind := formats[first := chosen[0]].replace("text", "table")) not in ANNOTATIONS:
+            raise refusal(first, kind)
+        return kind, chosen + voc if kind == "VOC" else chosen
 
     instances = [file for file in coco if file.name.startswith("instances")]
     roboflow = [file for file in tables if file.name in ("_classes.csv", "_annotations.csv")]
@@ -252,7 +247,10 @@ def _annotations(sources: Sources, by_role: dict[str, list[Path]], formats: dict
 
     top = [file for file in tables if file.parent == sources.root and file not in roboflow]
     found += [("table", [file]) for file in top if not found or _names_images(file)]
-    _single(sources, "labels", [files[0] for _, files in found])
+    if len(found) > 1:
+        names = (list(map(sources.name, files[:1] if kind == "VOC" else files)) for kind, files in found)
+        readings = {each[0]: setting(dict.fromkeys(each, "labels")) for each in names}
+        raise ambiguous(f"{sources.root} has several files that could be the labels.", readings)
     return found[0] if found else ("", [])
 
 
@@ -265,6 +263,5 @@ def _refuse_unread(sources: Sources, formats: dict[Path, str]) -> None:
     for file in sources.unread:
         kind, name = formats[file], sources.name(file)
         is_label_table = _role_by_name(file, kind) == "table" and _names_images(file)
-        is_refused = kind in REFUSALS and (kind not in ("spreadsheet", "table") or file.parent == sources.root)
-        if is_label_table or is_refused or ANNOTATION_NAME.match(file.name):
+        if is_label_table or kind in LABELLING_TOOLS or ANNOTATION_NAME.match(name):
             raise refusal(file, kind, f"If it holds no labels: {setting(name, 'ignore')}")

@@ -31,6 +31,9 @@ FILE_NAME = re.compile(r"(?i)\S+\.(jpe?g|png|tiff?|heic|webp)")  # a title may e
 TOTAL = re.compile(r"(totals?|sum|grand total):?")
 UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # decimals, or thousands?
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+# By the decimal mark. Any other mark is spoilt, so that the careful rules decide about it.
+AS_PYTHON_READS = {".": str.maketrans(",_", "??"), ",": str.maketrans(",._", ".??"), None: str.maketrans(",._", "???")}
+SAMPLE_CELLS = 100_000  # how many show the decimal mark
 SAMPLE_ROWS = 60  # how many show a table's separator and width
 
 
@@ -58,14 +61,10 @@ class Table:
     separator: str
     _meanings: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
-    def error(self, row: object, column: object, cause: object) -> ValueError:
-        """An error that names the file, the place and the cause."""
-        return ValueError(f"{self.path}, row {row}, column {column!r}: {cause}")
-
     def check(self, column: str, wrong: pd.Series | np.ndarray, cause: str) -> None:
         """Refuse the first cell of a column that is marked as `wrong`."""
         for row, text in self.cells[column][wrong].items():
-            raise self.error(row, column, f"{text!r} {cause}")
+            raise ValueError(f"{self.path}, row {row}, column {column!r}: {text!r} {cause}")
 
     def headed(self, heading: re.Pattern, columns: Iterable[str] | None = None) -> list[str]:
         """The columns with such a heading."""
@@ -92,25 +91,25 @@ class Table:
     def numbers(self, columns: Iterable, blank: float | None = None) -> pd.DataFrame:
         """These columns as numbers. A blank is `blank`, or an error if that is None."""
         cells, declared = self.cells[list(columns)], self.reading.role("decimal", DECIMAL_MARKS)
+        flat = cells.to_numpy().ravel()
+        mark = DECIMAL_MARKS[declared] if declared else self._decimal_mark("\n".join(flat[:SAMPLE_CELLS]))
         with suppress(ValueError):  # NumPy reads plain numbers far faster
-            if self.separator != ";" and not declared and np.isfinite(plain := cells.astype(float)).all(axis=None):
-                return plain
+            plain = np.array("\n".join(flat).translate(AS_PYTHON_READS[mark]).split("\n"), float)
+            return pd.DataFrame(np.asarray_chkfinite(plain).reshape(cells.shape), cells.index, cells.columns)
 
-        codes, texts = pd.factorize(cells.to_numpy().ravel())
-        codes, mark, values = codes.reshape(cells.shape), DECIMAL_MARKS.get(declared) or self._decimal_mark(texts), []
-        for code, text in enumerate(texts):
+        values = {}
+        for text in dict.fromkeys(flat):
             try:
-                values.append(_number(text, mark, declared) if text or blank is None else blank)
+                values[text] = _number(text, mark, declared) if text or blank is None else blank
             except ValueError as cause:
-                row, column = np.argwhere(codes == code)[0]
-                raise self.error(cells.index[row], cells.columns[column], cause) from None
-        return pd.DataFrame(np.take(values, codes), cells.index, cells.columns)
+                row, column = cells.eq(text).stack().idxmax()
+                raise ValueError(f"{self.path}, row {row}, column {column!r}: {cause}") from None
+        return cells.map(values.get)
 
-    def _decimal_mark(self, texts: Iterable[str]) -> str | None:
-        """The mark that `texts` show; else the point, but for a table with semicolons."""
-        clear = "\n".join(text for text in texts if not UNCLEAR.fullmatch(text))
+    def _decimal_mark(self, sample: str) -> str | None:
+        """The mark that a `sample` with a number a line shows; else the point, but for a table with semicolons."""
         for mark in ",.":
-            if re.search(rf"(?m)^[^{mark}\n]*\d[{mark}]\d[^.,\n]*$", clear):
+            if re.search(rf"(?m)^(?!{UNCLEAR.pattern}$)[^{mark}\n]*\d[{mark}]\d[^.,\n]*$", sample):
                 return mark
         return None if self.separator == ";" else "."
 
@@ -152,9 +151,7 @@ def read_rows(path: Path, reading: Reading) -> tuple[Rows, str]:
     """The rows that are neither empty nor a comment, with their cells stripped; and the separator."""
     raw, separator = (_sheet_rows(path, reading), "") if path.suffix.lower() == ".xlsx" else _text_rows(path)
     rows = {n: row for n, cells in raw.items() if any(row := list(map(str.strip, cells)))}
-    kept = {n: row for n, row in rows.items() if not row[0].startswith("# ") or _extent(row) > 1}
-    reading.note_names(f"Rows of {path.name} skipped as comments", sorted(rows.keys() - kept))
-    return kept, separator
+    return {n: row for n, row in rows.items() if not row[0].startswith("# ") or _extent(row) > 1}, separator
 
 
 def rectangular(rows: Iterable[list[str]]) -> np.ndarray:
@@ -231,7 +228,7 @@ def _text_rows(path: Path) -> tuple[Rows, str]:
     text = read_text(path)
     sample = "".join(islice(io.StringIO(text), SAMPLE_ROWS))
     try:
-        separator = max([mark for mark in "\t;,|" if mark in sample] or [","], key=regularity)
+        separator = max("\t;,|", key=regularity)
         return parse(text, separator), separator
     except csv.Error as error:
         raise ValueError(f"{path} cannot be read as a table ({error}). Is a quote left open?") from None

@@ -43,10 +43,10 @@ def _offers(sources: Sources) -> set[str]:
 
 def _is_more_than_classes(sources: Sources) -> bool:
     """Whether the labels are a matrix, boxes, lists, several yes/no columns, or several rows for an image."""
-    for path in sources.tables:
-        table = read_table(path, sources.reading)
-        others = free_columns(table, image := image_column(table))
-        has_lists = is_exiftool(table) or table.headed(PLURAL_HEADING, others)
-        has_several_rows = image and not table.cells[image].is_unique
-        return bool(has_lists or has_several_rows or sum(is_yes_no(table, column) for column in others) > 1)
-    return bool(sources.kind) or np.squeeze(sources.stored.labels).ndim > 1
+    if not sources.tables:
+        return bool(sources.kind) or np.squeeze(sources.stored.labels).ndim > 1
+    table = read_table(sources.tables[0], sources.reading)
+    others = free_columns(table, image := image_column(table))
+    has_lists = is_exiftool(table) or table.headed(PLURAL_HEADING, others)
+    has_several_rows = image and not table.cells[image].is_unique
+    return bool(has_lists or has_several_rows or sum(is_yes_no(table, column) for column in others) > 1)
