@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -35,13 +36,14 @@ def sources(tmp_path, monkeypatch, cache):
 
 @pytest.fixture
 def busy():
-    """A server on loopback that gives its `replies` in turn: a status, a Retry-After or None, and a body."""
+    """A server on loopback that gives its `replies` in turn: a status, a Retry-After or None, a body, any length."""
     state = SimpleNamespace(replies=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, after, body = state.replies.pop(0)
+            status, after, body, *promised = state.replies.pop(0)
             self.send_response_only(status)
+            self.send_header("Content-Length", max([len(body), *promised]))
             if after:
                 self.send_header("Retry-After", after)
             self.end_headers()
@@ -94,6 +96,33 @@ def test_a_busy_host_is_asked_again_when_it_says(busy, sources, cache, monkeypat
     busy.replies, waits = [(429, "7", b""), (503, "3", b""), (200, None, b"right")], []
     monkeypatch.setattr(time, "sleep", waits.append)
     assert (downloads.fetch("sun09") / "a.txt").read_text() == "right" and waits == [7, 3]
+
+
+def test_a_download_that_is_cut_off_is_repeated(busy, sources, monkeypatch):
+    sources(busy.url)
+    busy.replies = [(200, None, b"rig", 5), (200, None, b"right")]
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    assert (downloads.fetch("sun09") / "a.txt").read_text() == "right"
+
+
+def test_a_host_that_stays_busy_is_reported_at_each_try(busy, sources, monkeypatch, capsys):
+    sources(busy.url)
+    busy.replies, waits = [(503, None, b"")] * 9, []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    with pytest.raises(OSError, match="HTTP 503"):
+        downloads.fetch("sun09")
+    assert waits == [1, 2, 4, 8] and capsys.readouterr().err.count("(HTTP 503). Trying again") == 4
+
+
+def test_fetch_says_what_it_could_not_verify(server, cache, monkeypatch, capsys):
+    tar = tar_of({"birds/train_test_split.txt": b""})
+    server.reply = lambda path: (200, tar)
+    for checksum, n_unverified in [(None, 2), (f"md5:{hashlib.md5(tar).hexdigest()}", 1)]:
+        archive = replace(downloads.ARCHIVES["cub_att"][0], url=f"{server.url}/a.tgz", checksum=checksum)
+        monkeypatch.setitem(downloads.ARCHIVES, "cub_att", [archive])
+        catalogue.fetch("cub_att")
+        shutil.rmtree(catalogue.fetch("cub_att"))  # an archive's checksum says nothing of files that are unpacked
+        assert capsys.readouterr().err.count("Not verified") == n_unverified
 
 
 def serve_archives(server, monkeypatch, name, contents, **changes):

@@ -38,9 +38,7 @@ def xlsa17(name: str, seed: int, split: str) -> RecognitionData:
     if split == "proposed":  # train_loc and val_loc are missing or wrong in some editions
         train = np.isin(np.arange(len(y)) + 1, splits["trainval_loc"])
     else:
-        unseen = (
-            cub_unseen("standard") if key == "CUB" and split == "standard" else STANDARD_UNSEEN.get(key, "").split()
-        )
+        unseen = cub_unseen("standard") if key == "CUB" else STANDARD_UNSEEN[key].split()
         train = training_rows(y, split, seed, {"standard": unseen, "proposed": []})
     return RecognitionData(
         name=name, X=np.ascontiguousarray(images["features"].T, np.float32), features="resnet101", y=y,

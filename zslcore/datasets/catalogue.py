@@ -100,7 +100,7 @@ def read(
     split : str, optional
         For recognition: "standard", "proposed", "random", or a file with an unseen class a line.
     read_as : str, optional
-        For your own files: what settles a doubt, such as "checked=ignore" (docs/files.md).
+        For your own files: how to read a column or a file, such as "checked=ignore" (docs/files.md).
     leave_out : iterable of paths
         Folders and files among your own that are not training data.
 
@@ -125,7 +125,7 @@ def read(
 def _ids(data: Any) -> list[str]:
     """Each image's path below the folder that holds them all. Ready features are known by their rows, from 1."""
     if not data.images:
-        return [str(row + 1) for row in range(len(data.X))]
+        return [str(number) for number, _ in enumerate(data.X, 1)]
     folder = os.path.commonpath({image.parent for image in data.images})
     return [image.relative_to(folder).as_posix() for image in data.images]
 
@@ -157,7 +157,7 @@ def tasks_of(
     new_names : str or list, optional
         The names of new labels.
     read_as : str, optional
-        What settles a doubt about your files.
+        How to read a column or a file of your own.
     leave_out : iterable of paths
         Folders and files among your own that are not training data.
 

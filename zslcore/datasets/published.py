@@ -28,8 +28,8 @@ VOC_NAMES = {"diningtable": "dining table", "pottedplant": "potted plant", "tvmo
 def _miniplaces() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     """Every annotated image with its scene and its objects."""
     folder = fetch("miniplaces")
-    scene_names = (folder / "categories.txt").read_text("utf-8").split()[::2]
-    object_names = (folder / "object_categories.txt").read_text("utf-8").split()[::2]
+    scene_names = _words(folder / "categories.txt")[::2]
+    object_names = _words(folder / "object_categories.txt")[::2]
     images, scenes, objects = [], [], []
     for file in sorted(folder.glob("objects/**/*.xml"), key=Path.as_posix):
         # The files have no root element. The first <class> is the scene and the others are objects.
@@ -121,20 +121,29 @@ def corel5k(seed: int) -> TaggingData:
     """Corel-5k's own split, with the 74 tags that are common in its training part."""
     folder = fetch("corel5k")
     parts = [read_mulan(folder / f"Corel5k-{p}-sparse.arff", folder / "Corel5k.xml") for p in ("train", "test")]
-    X, labels = np.vstack([p[0] for p in parts]), pd.concat([p[1] for p in parts], ignore_index=True)
-    train = np.arange(len(X)) < len(parts[0][0])
+    features, tags = zip(*parts, strict=True)
+    X, labels = np.vstack(features), pd.concat(tags, ignore_index=True)
+    train = np.arange(len(X)) < len(features[0])
     common = labels.loc[:, labels[train].sum() >= LABEL_IMAGES]
     return TaggingData(name="corel5k", X=X, features="blobs", labels=common, train=train)
 
 
+def _words(file: Path) -> list[str]:
+    return file.read_text("utf-8").split()
+
+
 def cub_unseen(split: str) -> list[str]:
     """The 50 unseen birds of the `standard` or the `proposed` split."""
-    return (fetch(f"cub/{split}_split") / "testclasses.txt").read_text("utf-8").split()
+    return _words(fetch(f"cub/{split}_split") / "testclasses.txt")
+
+
+def _cub_training_rows(y: np.ndarray, split: str, seed: int) -> np.ndarray:
+    return training_rows(y, split, seed, {name: cub_unseen(name) for name in ("standard", "proposed")})
 
 
 def _cub_attributes() -> pd.DataFrame:
     folder = fetch("cub/CUB_200_2011")
-    classes, names = ((folder / file).read_text("utf-8").split()[1::2] for file in ("classes.txt", "attributes.txt"))
+    classes, names = (_words(folder / file)[1::2] for file in ("classes.txt", "attributes.txt"))
     return pd.DataFrame(np.loadtxt(folder / "attributes/class_attribute_labels_continuous.txt"), classes, names)
 
 
@@ -142,7 +151,7 @@ def cub_photos(seed: int, split: str) -> RecognitionData:
     """The 6,033 photographs of CUB-200's 2010 edition, with CUB's attributes and splits."""
     images = sorted(fetch("cub_photos").glob("images/*/*.jpg"), key=Path.as_posix)
     y = np.array([image.parent.name for image in images], object)
-    train = training_rows(y, split, seed, {name: cub_unseen(name) for name in ("standard", "proposed")})
+    train = _cub_training_rows(y, split, seed)
     return RecognitionData(
         name="cub_photos", images=images, y=y, attributes=_cub_attributes(), train=train, split=split
     )
@@ -156,9 +165,9 @@ def cub(seed: int, split: str, word_vectors: bool = False) -> RecognitionData:
         attributes = pd.DataFrame(np.loadtxt(folder / "word2vec/Codes_Wiki_W2V_500_10.txt"), classes)
     per_class = [loadmat(folder / f"vgg/{name}.mat")["fc7"] for name in classes]
     y = np.repeat(np.array(classes, object), [len(rows) for rows in per_class])
-    train = training_rows(y, split, seed, {name: cub_unseen(name) for name in ("standard", "proposed")})
+    train = _cub_training_rows(y, split, seed)
     # The ids let a user give vectors for CUB's own files. Within a class, the VGG rows are in an order of their own.
-    ids = (folder / "CUB_200_2011/images.txt").read_text("utf-8").split()[1::2]
+    ids = _words(folder / "CUB_200_2011/images.txt")[1::2]
     return RecognitionData(
         name="cub_word2vec" if word_vectors else "cub", X=np.vstack(per_class), features="vgg", y=y, ids=ids,
         attributes=attributes, train=train, split=split,
