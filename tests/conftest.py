@@ -1,5 +1,6 @@
 import os
 import threading
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,10 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from zslcore import Cooccurrence
+from zslcore import Cooccurrence, ImageTextFeatures
+from zslcore.features.image_text import as_bytes
+from zslcore.features.images import read_image
+from zslcore.numerics import unit_rows
 from zslcore.readers.dataset import RecognitionData, TaggingData
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
@@ -111,3 +115,38 @@ def photos(tmp_path):
     for i, pixels in enumerate(np.random.default_rng(0).integers(256, size=(12, 40, 40, 3), dtype=np.uint8)):
         Image.fromarray(pixels).save(folder / f"img{i}.png")
     return folder.parent
+
+
+@pytest.fixture
+def striped_model(monkeypatch):
+    """Call it with twelve things. `ImageTextFeatures` then needs no download, and sees thing i where an image's
+    upright stripe i of twelve is bright. The stripes are its regions. Any other name is something that no image has.
+    """
+
+    def word(text):
+        return unit_rows(np.random.default_rng(list(text.encode())).normal(size=(1, 256)))[0]
+
+    def install(things):
+        things_vectors = np.array([word(thing) for thing in things])
+
+        def encode(images):
+            rows = [np.asarray(read_image(image).convert("L").resize((12, 1), Image.BOX))[0] for image in images]
+            brightness = np.clip((np.array(rows) - 70) / 120, 0, 2)[..., None]
+            regions = word("any photograph") + 0.6 * brightness * things_vectors
+            return list(zip(unit_rows(regions.mean(axis=1) + word("a scene") / 5), as_bytes(regions), strict=True))
+
+        def sentences(self, texts):
+            names = [text.removeprefix("a photo of a ").removeprefix("a photo containing ") for text in texts]
+            return np.array(
+                [word(n.removeprefix("there is a ").removesuffix(" in the scene.").rstrip(".")) for n in names]
+            )
+
+        monkeypatch.setattr(ImageTextFeatures, "_network", lambda self: None)
+        monkeypatch.setattr(ImageTextFeatures, "_encode_regions", lambda self, images: encode(images))
+        monkeypatch.setattr(ImageTextFeatures, "_encode", lambda self, images: [x for x, _ in encode(images)])
+        monkeypatch.setattr("zslcore.features.pretrained._one_core_a_batch", nullcontext)
+        monkeypatch.setattr(ImageTextFeatures, "_encode_sentences", sentences)
+        monkeypatch.setattr(ImageTextFeatures, "has_regions", lambda self: True)
+        monkeypatch.setattr(ImageTextFeatures, "weights", lambda self: "stripes")
+
+    return install

@@ -8,7 +8,6 @@ import pandas as pd
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.readers.dataset import TaggingData
 from zslcore.tagging.cooccurrence import Cooccurrence
-from zslcore.tagging.tagger.imputation import correlations
 
 
 class DescribedProtocol(TaggingProtocol):
@@ -36,8 +35,7 @@ class DescribedProtocol(TaggingProtocol):
         condition = ("written lines" if written else "derived lines") + (", told prevalence" if told else "")
         super().__init__(data, seed, partitions, condition=condition)
         self.n_for, self.n_against, self.written, self.told = n_for, n_against, written, told
-        both, rates = self.counts.to_frame() / self.counts.total, self.counts.singles / self.counts.total
-        self.correlation = pd.DataFrame(correlations(both.to_numpy(), rates, rates), both.index, both.columns)
+        self.correlation = pd.DataFrame(self.counts.correlations(), self.counts.labels, self.counts.labels)
 
     def folds(self, split: str) -> list[list]:
         return [list(self.written)] if self.written else super().folds(split)

@@ -2,9 +2,11 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from zslcore.features.images import ImageLike, check_images, map_images, read_square
+from zslcore.features.shards import Shards, digest, settings
 
 # A GPU takes one batch at a time: on Apple's, two threads at once can abort the process.
 _GPU_TURN = threading.Lock()
@@ -25,10 +28,11 @@ class Network:
     size: int
     mean: Sequence[float]
     std: Sequence[float]
+    device: str | None
 
     def __call__(self, images: Sequence[ImageLike]) -> np.ndarray:
         torch = deep_extra("torch")
-        device, dtype = hardware()
+        device, dtype = hardware(self.device)
 
         squares = np.array([read_square(image, self.size) for image in images])
         pixels = (squares / np.float32(255) - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
@@ -39,11 +43,14 @@ class Network:
 
 
 class PretrainedEncoder(TransformerMixin, BaseEstimator):
-    """An encoder that needs no fitting. A subclass gives `_network`."""
+    """An encoder that needs no fitting. A subclass gives `_network`, and `weights`, which says what it has loaded."""
 
     algorithm_version = 1  # raise it when the vectors change, so that no cache serves the old ones
+    model: str
     n_jobs: int
     verbose: bool
+    weights: Callable[[], str]
+    _network: Callable[[], Network]
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -70,16 +77,21 @@ class PretrainedEncoder(TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_images, n_features), float32
         """
-        images = check_images(images)
-        self._network()  # load it once, before the threads all ask for it
-        with _one_core_a_batch() if len(images) > 1 and self.n_jobs != 1 else nullcontext():
-            return np.array(map_images(self._encode, images, self.n_jobs, self.verbose))
+        return np.array(self._map(self._encode, images))
 
     def _encode(self, images: list[ImageLike]) -> np.ndarray:
         return self._network()(images)
 
-    def _network(self) -> Network:
-        raise NotImplementedError
+    def _map(self, encode: Callable, images: Iterable[ImageLike]) -> list:
+        images = check_images(images)
+        self._network()  # load it once, before the threads all ask for it
+        with _one_core_a_batch() if len(images) > 1 and self.n_jobs != 1 else nullcontext():
+            return map_images(encode, images, self.n_jobs, self.verbose)
+
+    def _shards(self, kind: Any) -> Shards:
+        """The cache of one kind of vectors. Files that do not record their weights serve a published model only."""
+        weights, is_folder = self.weights(), os.path.isdir(self.model.removeprefix("local-dir:"))
+        return Shards(digest(settings(self), kind), weights, "" if is_folder else weights)
 
 
 def deep_extra(module: str) -> Any:
@@ -90,19 +102,32 @@ def deep_extra(module: str) -> Any:
         raise ImportError('Pretrained features need the deep extra: pip install ".[deep]" in a clone.') from None
 
 
-def hardware() -> tuple[str, Any]:
-    """The device and the number type to compute in.
+@cache
+def hardware(device: str | None = None) -> tuple[str, Any]:
+    """The device and the number type to compute in. None is a GPU if there is one.
 
     bfloat16 is over twice as fast on a processor with instructions for it, and far slower on any other.
     """
     torch = deep_extra("torch")
-    if torch.cuda.is_available():
-        return "cuda", torch.float32
-    if torch.backends.mps.is_available():
-        return "mps", torch.float32
+    device = device or str(torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu")
+    if device != "cpu" and _works(device):
+        return device, torch.float32
+
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL")  # PyTorch's switch for using fewer instructions
     allowed = any(name in limit.upper() for name in ("ALL", "DEFAULT", "BF16", "FP16", "AMX", "AVX10"))
     return "cpu", torch.bfloat16 if allowed and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def _works(device: str) -> bool:
+    """PyTorch may see a card that its build has no code for, which only a computation shows."""
+    try:
+        square = deep_extra("torch").ones(2, 2, device=device)
+        (square @ square).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        warnings.warn(f"PyTorch cannot use the device {device!r}, so the processor is used. {reason}", stacklevel=2)
+        return False
+    return True
 
 
 @contextmanager

@@ -1,45 +1,29 @@
-"""A run's model: apply it, save it as JSON and plain arrays, and open it again (docs/your-own-data.md)."""
+"""A run's model: apply it, save it as JSON and named arrays, and open it again (docs/formats.md)."""
 
 import json
 import uuid
+import warnings
 import zipfile
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from zslcore.numerics import by_blocks
-from zslcore.own_data.batch import Batch, features_in, images_in, row_names
+import zslcore
+from zslcore.features.cache import VOCABULARY
+from zslcore.own_data.batch import Batch, read_batch, row_names
+from zslcore.own_data.migration import upgrade
+from zslcore.own_data.migration.tagger import Format1Tagger
 from zslcore.own_data.predictions import NONE_OF_THESE, Predictions
 from zslcore.storage import atomic
-from zslcore.tagging.tagger.kernel_ridge import BLOCK
 from zslcore.validation import listed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, ARRAYS = "model.json", "model.npz"
-
-# The only classes that a saved model may hold, so that opening one runs no code of its author's.
-# A file names the class alone, which leaves the class free to move.
-CLASSES = {
-    "Model": "own_data.saved",
-    "FisherVectors": "features.fisher",
-    "DeepFeatures": "features.deep",
-    "ImageTextFeatures": "features.image_text",
-    "ZeroShotTagger": "tagging.tagger.estimator",
-    "Kernel": "tagging.tagger.kernel_ridge",
-    "NameModel": "tagging.tagger.names",
-    "NameScores": "tagging.tagger.names",
-    "ZeroShotClassifier": "recognition.classifier.estimator",
-    "Components": "recognition.classifier.components",
-    "Prototypes": "recognition.classifier.prototypes",
-    "Prior": "recognition.classifier.prototypes",
-    "Weights": "recognition.classifier.mixture",
-    "Line": "recognition.classifier.mixture",
-    "Limits": "recognition.classifier.calibration",
-}
+# The only classes that a saved model may name, so that opening one runs no code of its author's.
+CLASSES = ("ZeroShotTagger", "ZeroShotClassifier", "FisherVectors", "DeepFeatures", "ImageTextFeatures")
 
 
 @dataclass(eq=False)
@@ -57,6 +41,8 @@ class Model:
         The labels or classes that come first in the output.
     feature_names : list of str
         The headings of ready features that came in a table. Later tables are matched to them.
+    weights : str
+        Which of a network's weights made the vectors that it was fitted on. It is empty where that is not known.
     """
 
     task: str
@@ -64,6 +50,11 @@ class Model:
     encoder: Any
     new: list
     feature_names: list[str]
+    weights: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.weights is None:
+            self.weights = self.encoder.weights() if hasattr(self.encoder, "weights") else ""
 
     def predict(self, images: Any) -> pd.DataFrame:
         """Tag or name images. For recognition, each image's answer depends on the others in the batch.
@@ -83,14 +74,31 @@ class Model:
                 raise ValueError(f"The table lacks the features {listed(lacking)}.")
             images = images[self.feature_names].to_numpy()
         if np.ndim(images) == 2:
-            return self.apply(Batch(row_names(np.shape(images)[0]), X=images)).table()
+            return self.apply(Batch(row_names(len(images)), X=images)).table()
 
-        paths = [images] if isinstance(images, str | Path) else list(images)
+        batch = self.read([images] if isinstance(images, str | Path) else list(images))
+        for note in batch.notes:
+            warnings.warn(note, stacklevel=2)
+        return self.apply(batch).table()
+
+    def read(self, paths: list) -> Batch:
+        """Read and encode images for `apply`.
+
+        Parameters
+        ----------
+        paths : list of paths
+            As for `predict`.
+        """
         if not paths:
             raise ValueError("The list of images is empty.")
-        if self.encoder is None:
-            return self.apply(features_in(paths, self.estimator.n_features_in_, self.feature_names)).table()
-        return self.apply(images_in(paths).encoded(self.encoder)).table()
+        if self.weights and self.weights != self.encoder.weights():
+            raise ValueError(
+                f"The weights of {self.encoder.model} are not those that this model was fitted with. "
+                "Put the earlier weights back, or run the job again."
+            )
+        return read_batch(
+            paths, self.encoder, self.estimator.n_features_in_, self.feature_names, self.task == "tagging"
+        )
 
     def apply(self, batch: Batch) -> Predictions:
         """`predict`, for images that are already encoded.
@@ -101,16 +109,12 @@ class Model:
         """
         names = pd.Index(self.estimator.classes_)
         if self.task == "tagging":
-            # A large collection's probabilities would take gigabytes in double precision.
-            chances = by_blocks(lambda block: self.estimator.predict_proba(block).astype(np.float32), batch.X, BLOCK)
+            chances = self.estimator.predict_proba(batch.X, batch.regions)
             chosen, if_none = chances >= self.estimator.thresholds_, ""
         else:
             answers = self.estimator.classify(batch.X)
-            chances = answers.proba
-            chosen, if_none = (
-                (answers.predicted[:, None] == names.to_numpy()) & ~answers.unknown[:, None],
-                NONE_OF_THESE,
-            )
+            chances, if_none = answers.proba, NONE_OF_THESE
+            chosen = (answers.predicted[:, None] == names.to_numpy()) & ~answers.unknown[:, None]
 
         order = [*self.new, *names.drop(self.new)]
         probabilities = pd.DataFrame(chances, columns=names, copy=False)
@@ -124,21 +128,25 @@ class Model:
         folder : path
         """
         pair = uuid.uuid4().hex  # in both files, so that the halves of two models are never joined
-        arrays: dict[str, Any] = {"pair": np.array(pair)}
-        description = {"format_version": FORMAT_VERSION, "pair": pair, "model": _described(self, "model", arrays)}
+        encoder = self.encoder and {"class": type(self.encoder).__name__, "settings": self.encoder.get_params()}
+        description = {"format_version": FORMAT_VERSION, "pair": pair, **vars(self), "encoder": encoder}
+        description |= {"estimator": type(self.estimator).__name__, "classes": self.estimator.classes_.tolist()}
+        vocabulary = {f"encoder.{key}": getattr(self.encoder, key) for key in VOCABULARY if hasattr(self.encoder, key)}
 
         with atomic(Path(folder, DESCRIPTION)) as text_file, atomic(Path(folder, ARRAYS)) as array_file:
-            text_file.write_text(json.dumps(description, indent=1, ensure_ascii=False) + "\n", "utf-8")
-            np.savez(array_file, allow_pickle=False, **arrays)
+            text_file.write_text(json.dumps(description, indent=1, default=np.generic.item) + "\n", "utf-8")
+            np.savez(array_file, allow_pickle=False, pair=pair, **vocabulary, **self.estimator.to_arrays())
 
 
-def load_model(run: str | Path) -> Model:
+def load_model(run: str | Path, device: str | None = None) -> Model:
     """Open the model that a run of notebook 07 saved. It needs none of the training data.
 
     Parameters
     ----------
     run : path
         The run's folder, or any folder with its model.json and model.npz.
+    device : str, optional
+        Where a pretrained network runs, as for `ImageTextFeatures`.
 
     Returns
     -------
@@ -152,62 +160,40 @@ def load_model(run: str | Path) -> Model:
             raise FileNotFoundError(f"{folder} has no {name}. Give the folder that `zslcore run your_own_data` wrote.")
 
     try:
-        description = json.loads((folder / DESCRIPTION).read_bytes())
-        if description["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"it has format {description['format_version']}, which needs a newer zslcore")
-
-        with (folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            if arrays["pair"] != description["pair"]:
-                raise ValueError(f"its {DESCRIPTION} and its {ARRAYS} are of two different models")
-            return _rebuilt(description["model"], arrays)
+        return _model(*_read(folder), device)
     except ValueError as error:
         raise ValueError(f"The model in {folder} cannot be opened: {error}.") from None
     except (KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"The model in {folder} is damaged ({type(error).__name__}: {error}).") from None
 
 
-def _described(value: Any, place: str, arrays: dict[str, Any]) -> Any:
-    """A value as JSON. Arrays of numbers go into `arrays`, under the name of their place in the model."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not np.isfinite(value):
-        return {"float": str(value)}  # JSON has no infinity
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list | tuple):
-        items = [_described(item, f"{place}.{number}", arrays) for number, item in enumerate(value)]
-        return items if isinstance(value, list) else {"tuple": items}
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        return {"names": _described(value.tolist(), place, arrays)}
-    if isinstance(value, np.ndarray):
-        arrays[place] = value
-        return {"array": place}
-    if type(value).__name__ not in CLASSES:
-        raise TypeError(f"{place} is a {type(value).__name__}, which a saved model cannot hold.")
+def _read(folder: Path) -> tuple[dict, dict]:
+    """The description and the arrays, in today's format."""
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    if (version := description["format_version"]) > FORMAT_VERSION:
+        raise ValueError(f"it has format {version}, which needs a newer zslcore")
 
-    # What starts with an underscore serves only the fit and the review.
-    public = {name: item for name, item in vars(value).items() if not name.startswith("_")}
-    attributes = {name: _described(item, f"{place}.{name}", arrays) for name, item in public.items()}
-    return {"class": type(value).__name__, "attributes": attributes}
+    with (folder / ARRAYS).open("rb") as file:
+        arrays = dict(np.load(file, allow_pickle=False))
+    if arrays.pop("pair") != description["pair"]:
+        raise ValueError(f"its {DESCRIPTION} and its {ARRAYS} are of two different models")
+    return upgrade(description, arrays) if version == 1 else (description, arrays)
 
 
-def _rebuilt(described: Any, arrays: Any) -> Any:
-    """The inverse of `_described`."""
-    match described:
-        case list():
-            return [_rebuilt(item, arrays) for item in described]
-        case {"float": text}:
-            return float(text)
-        case {"tuple": items}:
-            return tuple(_rebuilt(items, arrays))
-        case {"names": names}:
-            return np.array(names, object)
-        case {"array": place}:
-            return arrays[place]
-        case {"class": name, "attributes": attributes}:
-            if name not in CLASSES:
-                raise ValueError(f"it holds a {name}, which no model of this release does")
-            instance = object.__new__(getattr(import_module(f"zslcore.{CLASSES[name]}"), name))
-            vars(instance).update({key: _rebuilt(item, arrays) for key, item in attributes.items()})
-            return instance
-    return described
+def _model(description: dict, arrays: dict, device: str | None) -> Model:
+    if encoder := description["encoder"]:
+        encoder = _class(encoder["class"])(**encoder["settings"])
+        vocabulary = {key: arrays.pop(f"encoder.{key}") for key in VOCABULARY if f"encoder.{key}" in arrays}
+        vars(encoder).update(vocabulary or {"device": device})
+
+    estimator = _class(description["estimator"]).from_arrays(description["classes"], arrays)
+    about = {key: description[key] for key in ("task", "new", "feature_names", "weights")}
+    return Model(estimator=estimator, encoder=encoder, **about)
+
+
+def _class(name: str) -> Any:
+    if name == "Format1Tagger":
+        return Format1Tagger
+    if name not in CLASSES:
+        raise ValueError(f"it holds a {name}, which no model of this release does")
+    return getattr(zslcore, name)

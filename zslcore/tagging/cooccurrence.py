@@ -1,7 +1,7 @@
 """How often labels appear together: all that a tagger is told about an unseen label."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Self
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from zslcore.tagging.descriptions import annotated_rows, imagined_labels
+from zslcore.tagging.descriptions import filled, imagined_from_counts, imagined_from_lines
 from zslcore.tagging.mentions import LabelFinder
 from zslcore.validation import check_labels, check_unique, listed, name_array, sorted_names
 
@@ -71,6 +71,24 @@ class Cooccurrence:
     def to_frame(self) -> pd.DataFrame:
         """The counts with their labels' names."""
         return pd.DataFrame(self.pairs, self.labels, self.labels)
+
+    def correlations(self) -> np.ndarray:
+        """Pearson's correlation of each pair of labels. It is zero for a label that is always or never there."""
+        rates = self.singles / self.total
+        both = np.minimum(self.pairs / self.total, np.minimum.outer(rates, rates))  # hit counts need not add up
+        spread = np.sqrt(np.outer(rates * (1 - rates), rates * (1 - rates)))
+        return (both - np.outer(rates, rates)) / np.where(spread > 0, spread, np.inf)
+
+    def renamed(self, new_name: Callable) -> Self:
+        """The same counts under other names.
+
+        Parameters
+        ----------
+        new_name : function
+            From each label to its new name.
+        """
+        imagined = {new_name(label): source for label, source in self.imagined.items()}
+        return type(self)(map(new_name, self.labels), self.pairs, self.total, imagined)
 
     def select(self, labels: Iterable) -> Self:
         """The counts of some labels.
@@ -168,10 +186,27 @@ class Cooccurrence:
         if annotated := [label for label in mapping if label in Y]:
             raise ValueError(f"{listed(annotated)} is already annotated in Y, so it is not a new label.")
 
-        Y = Y.iloc[annotated_rows(Y)]
-        Y = Y.fillna(Y.mean()).fillna(0)
-        chances = pd.concat([Y, imagined_labels(mapping, Y)], axis=1)
+        Y = filled(Y)
+        chances = pd.concat([Y, imagined_from_lines(mapping, Y)], axis=1)
         return cls.from_chances(chances, dict.fromkeys(mapping, "typed line"))
+
+    @classmethod
+    def from_partial_counts(cls, together: pd.DataFrame, totals: pd.Series, Y: pd.DataFrame) -> Self:
+        """Imagine full counts from a few images of each new label, on which only some known labels were counted.
+
+        Parameters
+        ----------
+        together : DataFrame of shape (n_new, n_known)
+            How many of each new label's images had each known label. NaN is a pair that was not counted.
+        totals : Series of shape (n_new,)
+            How many images of each new label were counted.
+        Y : DataFrame of shape (n_images, n_known)
+            The training images' known labels: 1, 0 or NaN.
+        """
+        Y = filled(Y)
+        counted = together.reindex(columns=Y.columns).iterrows()
+        imagined = pd.DataFrame({label: imagined_from_counts(row, totals[label], Y) for label, row in counted})
+        return cls.from_chances(Y.join(imagined), dict.fromkeys(imagined, "partial counts"))
 
     @classmethod
     def from_chances(cls, chances: pd.DataFrame, imagined: Mapping | None = None) -> Self:

@@ -1,4 +1,4 @@
-"""Typed descriptions of labels, such as "stove, cupboard, not sky", and the counts that they imply."""
+"""Imagine a new label on the training images, from a typed line or from a few counts."""
 
 from collections.abc import Mapping
 
@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from zslcore.tagging.logistic import shift_to
-from zslcore.tagging.prevalence import DEFAULT_PREVALENCE
+from zslcore.logistic import shift_for
 from zslcore.tagging.typed_lines import parse_descriptions
 
-EVIDENCE = 2.0  # each named label multiplies, or divides, the odds by e^2
+LOG_ODDS_PER_TERM = 2.0  # each label that a line names multiplies, or divides, the odds by e^2
 
 
 def annotated_rows(Y: pd.DataFrame) -> np.ndarray:
@@ -30,13 +29,31 @@ def annotated_rows(Y: pd.DataFrame) -> np.ndarray:
     return np.flatnonzero(per_image >= max(main.sum() / 3, np.clip(main.sum(), 1, 2)))
 
 
+def filled(Y: pd.DataFrame) -> pd.DataFrame:
+    """The annotated rows, with a label's mean where it is not annotated."""
+    Y = Y.iloc[annotated_rows(Y)]
+    return Y.fillna(Y.mean()).fillna(0)
+
+
 def typical_prevalence(Y: pd.DataFrame) -> float:
-    """How common to imagine a label: as common as the median known one. The tagger makes its own estimate."""
-    return float(np.clip(Y.mean().median(), 1 / (len(Y) + 1), 0.5)) if Y.shape[1] else DEFAULT_PREVALENCE
+    """How common to imagine a label: as common as the median known one."""
+    return float(np.clip(Y.mean().median(), 1 / (len(Y) + 1), 0.5))
 
 
-def imagined_labels(descriptions: Mapping, Y: pd.DataFrame) -> pd.DataFrame:
-    """Each image's chance of having each described label."""
-    signs = parse_descriptions(descriptions, Y.columns)
-    log_odds = EVIDENCE * Y.to_numpy(float) @ signs.to_numpy(float)
-    return pd.DataFrame(expit(shift_to(log_odds, typical_prevalence(Y))), Y.index, signs.columns)
+def imagined_from_lines(lines: Mapping, Y: pd.DataFrame) -> pd.DataFrame:
+    """Each image's chance of having each label that a line such as "stove, cupboard, not sky" describes."""
+    log_odds, share = LOG_ODDS_PER_TERM * Y @ parse_descriptions(lines, Y.columns), typical_prevalence(Y)
+    return log_odds.apply(lambda column: expit(column + shift_for(column.to_numpy(), share)))
+
+
+def imagined_from_counts(together: pd.Series, total: float, Y: pd.DataFrame) -> np.ndarray:
+    """Each image's chance of having a label, of which `total` images were counted with some of the known labels.
+
+    It is a ridge regression on those known labels. The fewer the counted images, the stronger the ridge.
+    """
+    shares, prevalence = together.dropna() / total, typical_prevalence(Y)
+    counted = Y[shares.index]
+    Z = ((counted - counted.mean()) / counted.std(ddof=0)).fillna(0)
+    covariance = prevalence * ((shares - counted.mean()) / counted.std(ddof=0)).where(Z.any(), 0)
+    weights = np.linalg.solve(Z.T @ Z / len(Z) + np.eye(len(shares)) * len(shares) / total, covariance)
+    return np.clip(prevalence + Z @ weights, 0, 1)

@@ -1,13 +1,16 @@
 """Find labels in captions and tag lists, whatever their case and number."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
+
+from zslcore.validation import fold
 
 IRREGULAR = {
     "person": "people", "man": "men", "woman": "women", "child": "children",
     "foot": "feet", "tooth": "teeth", "mouse": "mice", "goose": "geese", "cactus": "cacti",
 }  # fmt: skip
+# Only these turn f into v: "caves" is not the plural of "cafe", nor "saves" of "safe".
+F_TO_V = "(kni|li|wi|cal|hal|el|wol|lea|loa|hoo|thie|shea|scar|dwar|whar)fe?"
 NO_SINGULAR = {"blinds", "glasses", "goods", "news", "pants", "shorts"}  # without the s they mean another thing
 
 
@@ -17,12 +20,12 @@ def words(text: str) -> tuple[str, ...]:
     >>> words("Coffee_table, TV")
     ('coffee', 'table', ',', 'tv')
     """
-    return tuple(re.findall(r"[^\W_]+|[^\w\s-]", unicodedata.normalize("NFKC", text).casefold()))
+    return tuple(re.findall(r"[^\W_]+|[^\w\s-]", fold(text)))
 
 
 def _plurals(word: str) -> set[str]:
     forms = {word + "s", IRREGULAR.get(word, word)}
-    for ending, plural in [("(?<=[^aeiou])y", "ies"), ("fe?", "ves"), ("(s|x|z|ch|sh|o)", r"\1es")]:
+    for ending, plural in [("(?<=[^aeiou])y", "ies"), (F_TO_V, r"\1ves"), ("(s|x|z|ch|sh|o)", r"\1es")]:
         forms.add(re.sub(ending + "$", plural, word))
     return forms
 

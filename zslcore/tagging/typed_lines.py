@@ -2,14 +2,13 @@
 
 import difflib
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from zslcore.validation import listed
+from zslcore.validation import fold, listed
 
 SEPARATORS = ",;，、；،"
 NEGATION = r"(?:not|no)\s+"
@@ -36,6 +35,11 @@ def parse_descriptions(descriptions: Mapping, known: pd.Index) -> pd.DataFrame:
     ------
     ValueError
         Listing every fault in every description.
+
+    Examples
+    --------
+    >>> parse_descriptions({"sink": "Stove, not sky"}, pd.Index(["sky", "bed", "stove"]))["sink"].to_dict()
+    {'sky': -1, 'bed': 0, 'stove': 1}
     """
     vocabulary = _Vocabulary(known)
     signs, faults = np.zeros((len(known), len(descriptions)), int), list[str]()
@@ -61,19 +65,9 @@ def parse_descriptions(descriptions: Mapping, known: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(signs, known, pd.Index(list(descriptions), tupleize_cols=False))
 
 
-def parse_description(label: object, description: str | Iterable, known: pd.Index) -> pd.Series:
-    """The signs of one `label`'s `description` over the `known` labels, as in `parse_descriptions`.
-
-    >>> parse_description("sink", "Stove, not sky", pd.Index(["sky", "bed", "stove"])).to_dict()
-    {'sky': -1, 'bed': 0, 'stove': 1}
-    """
-    return parse_descriptions({label: description}, known).iloc[:, 0].rename(None)
-
-
 def _loose(name: str) -> str:
     """A name without its case, and with a space for whatever joins its words. "A-" is not "A"."""
-    text = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")
-    return " ".join(re.sub(r"(?<=\w)-(?=\w)", " ", text).split())
+    return re.sub(r"(?<=\w)-(?=\w)", " ", fold(name))
 
 
 class _Vocabulary:

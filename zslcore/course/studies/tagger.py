@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,61 +11,28 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import StandardScaler
 
 from zslcore.course.studies.papers import BEST_COSTAS, TAGGING_SETS
+from zslcore.datasets.catalogue import read
 from zslcore.experiments.described import DescribedProtocol
-from zslcore.experiments.few_shot import few_shot_curves, tagger_curve
+from zslcore.experiments.few_shot import few_shot_curves
 from zslcore.experiments.loading import caption_counts, load
-from zslcore.experiments.reviewed import ReviewProtocol
-from zslcore.experiments.rows import pick
+from zslcore.experiments.reviewed import review
+from zslcore.experiments.rows import pick, result_rows
 from zslcore.experiments.tagging import TaggingProtocol
-from zslcore.tagging.costa import similarities
+from zslcore.features.cache import cached_features, make_encoder
+from zslcore.metrics import average_precision, f1
+from zslcore.numerics import subsample
 from zslcore.tagging.tagger.estimator import ZeroShotTagger
-from zslcore.tagging.tagger.evidence import Evidence
-from zslcore.tagging.tagger.names import NameEvidence
-from zslcore.tagging.tagger.prior import Context
 
-# Model-written from general knowledge, without a look at the counts.
-WRITTEN_LINES = {
-    "sink": "faucet, countertop, mirror, not sky",
-    "pillow": "bed, night table, not sky",
-    "car": "road, building, sidewalk, not wall",
-    "sofa": "coffee table, cushion, armchair, not sky",
-    "mountain": "sky, rocks, not ceiling",
-    "stove": "cabinet, extractor hood, worktop, not sky",
-    "grass": "tree, sky, not floor",
-    "toilet": "towel, washbasin, not sky",
-    "chair": "table, floor, not sky",
-    "streetlight": "road, building, not ceiling",
-    "curtain": "window, bed, not sky",
-    "books": "shelves, desk, not sky",
-}
+OURS = {"ZeroShotTagger": ZeroShotTagger()}
+ABSENT_NAMES = [
+    "giraffe", "birthday cake", "fireworks", "submarine", "tiger", "volcano", "penguin", "astronaut", "dinosaur",
+    "saxophone", "jellyfish", "hot air balloon", "elephant", "chess board", "pineapple", "zebra",
+]  # fmt: skip
+FOLDER_IMAGES = 600
 
 
-class DiceTagger(ZeroShotTagger):
-    """The tagger, guessing with COSTA's Dice weights in place of the logistic model."""
-
-    def _weigh_context(self, evidence: Evidence, Z: np.ndarray, names: NameEvidence) -> Context:
-        assert evidence.counts is not None
-        known, k = evidence.known, Z.shape[1]
-        dice = similarities(evidence.counts.select([*known.columns, *evidence.targets]))[0, k:, :k]
-        weights = dice * known.std(ddof=0).to_numpy()
-        # Dice's votes have no scale of their own, so they get the spread of the logistic model's log odds.
-        context = super()._weigh_context(evidence, Z, names)
-        scale = (Z @ context.weights.T).std(axis=0) / np.maximum((Z @ weights.T).std(axis=0), 1e-12)
-        return context._replace(weights=weights * scale[:, None])
-
-
-TAGGER_ABLATIONS = {
-    "Dice guesses": DiceTagger(),
-    "Linear learner": ZeroShotTagger(linear=True),
-    "Counts not translated": ZeroShotTagger(translate=False),
-}
-
-
-class ModelScores(BaseEstimator):
-    """An image-text model's own scores: as they are, standardised over "labels", or over "images and labels"."""
-
-    def __init__(self, standardised: str = "") -> None:
-        self.standardised = standardised
+class StandardisedScores(BaseEstimator):
+    """An image-text model's own scores, standardised over the images and then over the names."""
 
     def fit(self, X: np.ndarray, Y: pd.DataFrame, text: pd.DataFrame) -> Self:
         self.classes_, self.text_ = text.index.to_numpy(), text.to_numpy()
@@ -73,19 +40,7 @@ class ModelScores(BaseEstimator):
         return self
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
-        scores = X @ self.text_.T
-        if "images" in self.standardised:
-            scores = self.over_images_.transform(scores)
-        return zscore(scores, axis=1) if "labels" in self.standardised else scores
-
-
-OURS = {"ZeroShotTagger": ZeroShotTagger()}
-NAME_BASELINES = {
-    "The model's scores": ModelScores(),
-    "Standardised over labels": ModelScores("labels"),
-    "Standardised over images and labels": ModelScores("images and labels"),
-}
-ANNOTATED_SHARES = (0.1, 0.2, 0.5)
+        return zscore(self.over_images_.transform(X @ self.text_.T), axis=1)
 
 
 def supervised(protocol: TaggingProtocol) -> pd.DataFrame:
@@ -94,75 +49,72 @@ def supervised(protocol: TaggingProtocol) -> pd.DataFrame:
 
 
 def few_shot() -> list[pd.DataFrame]:
-    """The few-shot curves, with the tagger on the same examples up to eight positives."""
+    """The paper's few-shot curves."""
     protocol = TaggingProtocol(load("miniplaces"))
-    return [few_shot_curves(protocol, outside=caption_counts("captions", protocol.Y)), tagger_curve(protocol)]
+    return [few_shot_curves(protocol, outside=caption_counts("captions", protocol.Y))]
 
 
-def tagger(dataset: str, features: str = "fisher") -> list[pd.DataFrame]:
+def from_counts(dataset: str) -> list[pd.DataFrame]:
     """The tagger beside COSTA, under each source of counts."""
-    protocol = TaggingProtocol(load(dataset, "tagging", features))
-    sources = [
-        protocol,
-        protocol.counted_elsewhere(),
-        protocol.with_counts(caption_counts("captions", protocol.Y), "captions"),
-    ]
+    protocol = TaggingProtocol(load(dataset))
+    captions = protocol.with_counts(caption_counts("captions", protocol.Y), "captions")
+    sources = [protocol, protocol.counted_elsewhere(), captions, DescribedProtocol(protocol.data, partitions=1)]
     results = [source.evaluate(BEST_COSTAS | OURS, ["ZS75"]) for source in sources]
     return [pick(rows) for rows in (protocol.evaluate_supervised(), supervised(protocol), *results)]
 
 
-def true_tags() -> list[pd.DataFrame]:
-    """The quality of the yes or no: from typed lines, on one partition, and from a share of the annotations."""
-    results = []
-    for dataset, features in [("miniplaces", "fisher"), ("miniplaces", "deep"), ("corel5k", "fisher")]:
-        data = load(dataset, "tagging", features)
-        results += [DescribedProtocol(data, partitions=1, told=told).evaluate(OURS, ["ZS75"]) for told in (False, True)]
-
-        for share in ANNOTATED_SHARES:
-            partial_protocol = TaggingProtocol(data, condition=f"{share:.0%} annotated")
-            hidden = np.random.default_rng(0).random(partial_protocol.Y.shape) > share
-            partial_protocol.Y = partial_protocol.Y.mask(hidden)
-            results.append(partial_protocol.evaluate_supervised("ZeroShotTagger", ZeroShotTagger(include_known=True)))
-    return [pick(rows) for rows in results]
+def with_known_labels(dataset: str) -> list[pd.DataFrame]:
+    """Names where the other labels are annotated: alone, with a line, with counts, and the ceiling."""
+    protocol = TaggingProtocol(load(dataset, "tagging", "siglip"), partitions=1)
+    names = protocol.with_counts(None, "names").evaluate({"Standardised scores": StandardisedScores()} | OURS, ["ZS75"])
+    more = [source.evaluate(OURS, ["ZS75"]) for source in (DescribedProtocol(protocol.data, partitions=1), protocol)]
+    return [pick(rows) for rows in (names, *more, supervised(protocol))]
 
 
-def from_names(dataset: str) -> list[pd.DataFrame]:
-    """Labels known by name, to SigLIP: its own scores, ours, ours with more evidence, and the ceiling."""
-    data = load(dataset, "tagging", "siglip")
-    protocol = TaggingProtocol(data)
-    results = [protocol.with_counts(None, "names").evaluate(NAME_BASELINES | OURS, ["ZS75"])]
+def from_names(dataset: str, features: str, most: int = 10_000) -> list[pd.DataFrame]:
+    """A folder of test images with no annotation, tagged from the set's names and from names that it lacks."""
+    data, encoder = read(dataset, "tagging"), make_encoder(features)
+    rows = np.flatnonzero(~data.train)
+    rows = rows[subsample(len(rows), most, seed=0)]
+    X, regions, _ = cached_features(encoder, [data.images[row] for row in rows], regions=True)
+    truth = data.labels.iloc[rows]
+    text, k = encoder.transform_text([*truth, *ABSENT_NAMES]), truth.shape[1]
 
-    no_annotations = protocol.with_counts(None, "names, no annotations")
-    results.append(no_annotations.evaluate_folds(OURS, "ZS75", [list(protocol.Y.columns)]))
+    def measured(method: str, tagger: Any) -> list[dict]:
+        chances = tagger.fitted_proba()
+        tags, reported = chances >= tagger.thresholds_, tagger.summary()["finding"] != ""
+        values = {
+            "mAP": np.nanmean(average_precision(truth, chances[:, :k])),
+            "F1": np.nanmean(f1(truth, tags[:, :k])),
+            "tagged with an absent name": tags[:, k:].mean(),
+            "absent names reported": reported[k:].mean(),
+            "present names reported": reported[:k][truth.any()].mean(),
+        }
+        return [{"method": method, "metric": metric, "value": value} for metric, value in values.items()]
 
-    for at_random in (True, False):
-        review = ReviewProtocol(data, at_random=at_random)
-        results += [review.evaluate(OURS, ["ZS75"]), review.estimates("ZeroShotTagger")]
+    own_map = np.nanmean(average_precision(truth, X @ text[:k].to_numpy().T))
+    records = [{"method": "The model's scores", "metric": "mAP", "value": own_map}]
+    records += measured("Whole images only", ZeroShotTagger().fit(X, text=text))
+    tagger = ZeroShotTagger().fit(X, text=text, regions=regions)
+    records += measured("ZeroShotTagger", tagger)
+    review(tagger, pd.DataFrame(0, truth.index, ABSENT_NAMES), 5)
+    records += measured("After answers", review(tagger, truth))
+    condition = f"{len(rows):,} photographs"
+    return [result_rows(data, records, split="test images", condition=condition, seed=0).assign(features=features)]
 
-    lines = DescribedProtocol(data)
-    lines.condition = "names and derived lines"
-    results += [
-        source.evaluate(OURS, ["ZS75"]) for source in (lines, protocol.with_counts(protocol.counts, "names and counts"))
+
+def two_models() -> list[pd.DataFrame]:
+    """SigLIP and SigLIP 2 on the same folders."""
+    return [
+        from_names(dataset, features, FOLDER_IMAGES)[0] for dataset in PHOTOGRAPHS for features in ("siglip", "siglip2")
     ]
-    return [pick(rows) for rows in (*results, supervised(protocol))]
 
 
-def tagger_ablations() -> list[pd.DataFrame]:
-    """Each ingredient, on one partition, and labels described by typed lines."""
-    data = load("miniplaces")
-    protocol = TaggingProtocol(data, partitions=1)
-    sources = [protocol, protocol.with_counts(caption_counts("captions", protocol.Y), "captions")]
-    results = [source.evaluate(OURS | TAGGER_ABLATIONS, ["ZS75"]) for source in sources]
-    results.append(DescribedProtocol(data, partitions=1).evaluate(OURS | BEST_COSTAS, ["ZS75"]))
-    written = DescribedProtocol(data, written=WRITTEN_LINES).evaluate(OURS | BEST_COSTAS, ["12 labels"])
-    counted = protocol.evaluate_folds(OURS | BEST_COSTAS, "12 labels", [list(WRITTEN_LINES)])
-    return [pick(rows) for rows in (*results, written, counted)]
-
-
+PHOTOGRAPHS = ("voc", "miniplaces", "ucmerced")
 STUDIES: dict[str, Callable[[], list[pd.DataFrame]]] = {
     "few_shot": few_shot,
-    **{f"tagger.{name}": partial(tagger, *arguments) for name, arguments in TAGGING_SETS.items()},
-    **{f"tagger_names.{name}": partial(from_names, name) for name in ("miniplaces", "ucmerced")},
-    "tagger_tags": true_tags,
-    "tagger_variants": tagger_ablations,
+    **{f"tagger.{name}": partial(from_counts, name) for name in TAGGING_SETS if name != "deep"},
+    **{f"tagger_names.{name}": partial(from_names, name, "siglip") for name in PHOTOGRAPHS},
+    **{f"tagger_known.{name}": partial(with_known_labels, name) for name in ("miniplaces", "ucmerced")},
+    "tagger_models": two_models,
 }

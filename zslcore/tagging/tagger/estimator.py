@@ -1,7 +1,7 @@
 """The recommended method for many labels an image."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,47 +11,39 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from zslcore.numerics import by_blocks
+from zslcore.numerics import subsample
 from zslcore.tagging.cooccurrence import Cooccurrence
-from zslcore.tagging.logistic import shift_to
-from zslcore.tagging.prevalence import Belief
-from zslcore.tagging.tagger.answers import Posterior, answer_basis
-from zslcore.tagging.tagger.calibration import calibrate, threshold
-from zslcore.tagging.tagger.evidence import NOT_ANNOTATED, Evidence
-from zslcore.tagging.tagger.explanation import Explainer
-from zslcore.tagging.tagger.imputation import standardise
-from zslcore.tagging.tagger.kernel_ridge import BLOCK, KernelRidge, Settings, choose_settings
-from zslcore.tagging.tagger.marks import fingerprints, keep_answers
-from zslcore.tagging.tagger.names import LABELS_AT_ONCE, NameEvidence, weigh_names
-from zslcore.tagging.tagger.prior import Context, assumed_prevalence, extend, learning_targets, weigh_context
+from zslcore.tagging.tagger.answers import Posterior
+from zslcore.tagging.tagger.evidence import Evidence
+from zslcore.tagging.tagger.guess import Guess
+from zslcore.tagging.tagger.kernel import KernelFeatures
+from zslcore.tagging.tagger.names import Names
+from zslcore.tagging.tagger.scorer import Scorer
+from zslcore.tagging.tagger.thresholds import best_threshold, seems_absent
 from zslcore.validation import check_batch, check_training, listed, name_array
 
-STATISTICS = ["tagged", "precision", "precision low", "precision high", "recall"]
+ABSENT = "probably not in these photographs"
+ONLY_RANKED = "only ranked: tags need a prevalence, or an answer of yes"
 
 
 class ZeroShotTagger(BaseEstimator):
-    """Guess the unseen labels on the training images, then learn them from the guesses.
+    """Guess each new label from its name and its counts, smooth the guess, and correct it with answers.
 
-    1. Turn each label's name into log odds, trusting it as far as the known labels' names deserve.
-    2. Add a logistic model of the label given the known ones, fitted by matching the correlations in the counts.
-    3. Shift the log odds to the label's prevalence, taken from the most precise source.
-    4. Update the guess and the prevalence with the label's answers, by Bayesian logistic regression.
-    5. Train a kernel ridge regression on the result, calibrate it, and set the threshold for the best expected F1.
+    1. A name gives log odds, measured against ordinary nouns, from the whole image and its best region.
+    2. Counts add a regression on the known labels, which needs no annotation of the new one.
+    3. One kernel ridge regression smooths that guess over images that look alike.
+    4. One Gaussian process corrects it with the label's answers.
 
-    A label needs only one of a name, counts and answers. `update` repeats steps 4 and 5 for one label.
+    A label needs only one of a name, counts and answers. Its result does not depend on the other new names.
 
     Parameters
     ----------
     include_known : bool, default False
         Whether to learn the fully annotated labels too.
-    translate : bool, default True
-        Whether to correct the counts by what they get wrong about the known labels. False is for study.
-    linear : bool, default False
-        Whether to drop the Gaussian kernel. True is for study.
-    n_landmarks : int, default 5000
-        Memory grows with the square of the number of images up to this many, and linearly after.
+    n_landmarks : int, default 2500
+        The kernel is exact up to this many images. Past that, it is built on a sample of this size.
     random_state : int, default 0
-        Draws the samples of images.
+        Draws that sample.
 
     Attributes
     ----------
@@ -60,11 +52,11 @@ class ZeroShotTagger(BaseEstimator):
     known_ : ndarray of shape (n_known,)
         The labels that are annotated well enough to guess others from.
     prevalence_ : ndarray of shape (n_labels,)
-        The share of the images that is believed to have each label. `summary` says why.
+        The mean probability of each label over the fitted images.
     thresholds_ : ndarray of shape (n_labels,)
-        The probability from which an image is tagged.
+        The probability from which an image is tagged. It is 1 for a label that is only ranked.
     weights_ : ndarray of shape (n_labels, n_known)
-        The log odds that the presence of each known label adds to the guess.
+        The log odds that each known label adds to the guess, according to the counts.
 
     References
     ----------
@@ -79,23 +71,16 @@ class ZeroShotTagger(BaseEstimator):
     (['sink'], [[1], [0]])
     """
 
-    def __init__(
-        self,
-        include_known: bool = False,
-        translate: bool = True,
-        linear: bool = False,
-        n_landmarks: int = 5000,
-        random_state: int = 0,
-    ) -> None:
+    accepts_nan = True  # so the protocols leave "not annotated" as it is
+
+    def __init__(self, include_known: bool = False, n_landmarks: int = 2500, random_state: int = 0) -> None:
         self.include_known = include_known
-        self.translate = translate
-        self.linear = linear
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
     def fit(
         self, X: Any, Y: Any = None, counts: Cooccurrence | None = None, text: pd.DataFrame | None = None,
-        prevalence: Mapping | None = None,
+        prevalence: Mapping | None = None, regions: Any = None,
     ) -> Self:  # fmt: skip
         """Learn the labels that `counts` or `text` name and Y lacks, and those that Y annotates in part.
 
@@ -108,90 +93,95 @@ class ZeroShotTagger(BaseEstimator):
         counts : Cooccurrence, optional
             How often the new labels occur with the known ones.
         text : DataFrame of shape (n_names, n_features), optional
-            Names in the space of X, from `ImageTextFeatures.transform_text`. Include Y's labels, which show how
-            far names can be trusted.
+            Names in the space of X. Those from `ImageTextFeatures.transform_text` carry their background. With your
+            own vectors, include the names of eight known labels or more, or the labels are only ranked.
         prevalence : dict of label to float, optional
-            The share of the images that have a label, for any labels where you know it.
+            The share of the images that have a label, from 0 to 1, for any labels where you know it.
+        regions : array of shape (n_images, n_regions, n_features), optional
+            From `ImageTextFeatures.transform_regions`. With them, a name finds small things too.
 
         Returns
         -------
         self
         """
         X = check_training(self, X)
-        evidence = Evidence.checked(X, Y, counts, text, prevalence, self.include_known)
-        Z, seed = standardise(evidence.known), self.random_state
-        self.classes_, self.known_ = name_array(evidence.targets), name_array(evidence.known.columns)
-        self.answers_, self.fingerprints_ = evidence.answers(), fingerprints(X)
+        self._evidence = evidence = Evidence.checked(X, Y, counts, text, prevalence, self.include_known)
+        labels = evidence.annotations.columns
+        self.classes_, self.known_ = name_array(labels), name_array(evidence.known.columns)
 
-        settings, skill = choose_settings(X, evidence.well_annotated().to_numpy(np.float32), self.linear, seed)
-        learner, annotated_learner = self._learners(X, evidence, settings)
-        names = weigh_names(X, evidence, learner, annotated_learner, seed)
-        context = self._weigh_context(evidence, Z, names)
-        belief, sources = assumed_prevalence(evidence, context, names)
+        names = Names.of(labels, evidence.text, X, evidence.known)
+        calibrated = evidence.sources["name"].to_numpy() & bool(len(names.background))
+        self._features = KernelFeatures(X, subsample(len(X), self.n_landmarks, self.random_state))
+        self._guess = guess = Guess(evidence, self._features, names(X, _checked(regions, X)), calibrated)
 
-        self._review = _Review(
-            learner=learner,
-            names=names,
-            prior=np.empty(self.answers_.shape, np.float32, order="F"),
-            prevalence=belief,
-            prevalence_sources=sources,
-            basis=answer_basis(learner, skill, Z, evidence.annotated, seed),
-            annotated=evidence.annotated,
-            is_known=evidence.targets.isin(evidence.known.columns),
-            explainer=Explainer(evidence, Z, context.weights, seed),
+        dual_coef, coverage = self._features.dual(guess.weights), self._features.dual(guess.coverage)
+        self.scorer_ = Scorer(
+            names, self._features.kernel, guess.name_coef, dual_coef, guess.bias.copy(), guess.smoothing, coverage
         )
-        self._start(evidence)
-        for some in np.array_split(np.arange(len(self.classes_)), len(self.classes_) // LABELS_AT_ONCE + 1):
-            self._review.prior[:, some] = self._guess(X, Z, context.weights[some], some, annotated_learner)
-            self._learn(some)
+        self.weights_, self.thresholds_, self.prevalence_ = guess.known_weights, *np.zeros((2, len(labels)))
+        self._answers, self._log_odds = evidence.annotations.to_numpy(copy=True), guess.log_odds.copy()
+        for column in range(len(labels)):
+            self._learn(column)
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Log odds. A training image that was marked, known by its features, keeps its answer.
+    def decision_function(self, X: Any, regions: Any = None) -> np.ndarray:
+        """Log odds, from each image alone. For the fitted images with their answers, see `fitted_proba`.
 
         Parameters
         ----------
         X : array of shape (n_images, n_features)
             The images to score.
+        regions : array of shape (n_images, n_regions, n_features), optional
+            Their regions. Give them if `fit` had them.
 
         Returns
         -------
         ndarray of shape (n_images, n_labels)
         """
-        return by_blocks(self._log_odds, check_batch(self, X), BLOCK)
+        X = check_batch(self, X)
+        return self.scorer_(X, _checked(regions, X))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each label's probability, which is only as good as its `prevalence_`.
+    def predict_proba(self, X: Any, regions: Any = None) -> np.ndarray:
+        """Each label's probability.
 
         Parameters
         ----------
-        X : array of shape (n_images, n_features)
-            The images to score.
+        X, regions
+            As for `decision_function`.
 
         Returns
         -------
         ndarray of shape (n_images, n_labels)
         """
-        return expit(self.decision_function(X))
+        return _probability(self.decision_function(X, regions))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, regions: Any = None) -> np.ndarray:
         """Tags of 0 and 1: whether the probability reaches the label's `thresholds_`.
 
         Parameters
         ----------
-        X : array of shape (n_images, n_features)
-            The images to tag.
+        X, regions
+            As for `decision_function`.
 
         Returns
         -------
         ndarray of shape (n_images, n_labels)
         """
-        return (self.predict_proba(X) >= self.thresholds_).astype(int)
+        chances = self.predict_proba(X, regions)
+        if len(ranked := self.classes_[self.thresholds_ == 1]):
+            warnings.warn(f"{listed(ranked)}: {ONLY_RANKED}.", stacklevel=2)
+        return (chances >= self.thresholds_).astype(int)
+
+    def fitted_proba(self) -> np.ndarray:
+        """The probabilities (n_images, n_labels) of the images that were fitted. An answered one keeps its 1 or 0."""
+        self._check_reviewable()
+        return self._with_answers(slice(None))
 
     def to_review(self, label: Any, n: int = 10) -> np.ndarray:
         """The unannotated training images that are most worth a yes or a no.
 
-        They are in doubt, unlike each other, and like many others that are in doubt.
+        Until a label has a yes, these are its likeliest images, which show soonest whether it is there at all.
+        After that they are the most informative: uncertain, unlike each other, and like many other uncertain ones.
 
         Parameters
         ----------
@@ -208,7 +198,11 @@ class ZeroShotTagger(BaseEstimator):
         column = self._column(label)
         if not isinstance(n, Integral) or n < 0:
             raise ValueError(f"n must be a whole number of images, not {n!r}.")
-        return self._posterior(column).most_informative(self.answers_[:, column], n)
+        answers, log_odds = self._answers[:, column], self._log_odds[:, column]
+        rows = np.flatnonzero(np.isnan(answers))
+        if 1 in answers:
+            return self._posterior(column).most_informative(rows, log_odds, n)
+        return rows[np.argsort(-log_odds[rows], kind="stable")[:n]]
 
     def update(self, label: Any, answers: Mapping | pd.Series) -> Self:
         """Take answers about one label, as a new `fit` with them in Y would, but at once.
@@ -224,23 +218,23 @@ class ZeroShotTagger(BaseEstimator):
         -------
         self
         """
-        column, n_images = self._column(label), len(self.answers_)
-        self._reviewing()
+        column = self._column(label)
         if not isinstance(answers, Mapping | pd.Series):
             raise ValueError("Give the answers by row position, as in {17: 1, 40: 0}.")
+        updated = self._answers[:, column].copy()
         for row, answer in answers.items():
-            if not isinstance(row, Integral) or not 0 <= int(row) < n_images:
-                raise ValueError(f"{row!r} is not a row position in the {n_images} images that were fitted.")
+            if not isinstance(row, Integral) or not 0 <= int(row) < len(updated):
+                raise ValueError(f"{row!r} is not a row position in the {len(updated)} images that were fitted.")
             if not (pd.isna(answer) or answer in (0, 1)):
                 raise ValueError(f"The answer for row {row} must be 1, 0 or None, not {answer!r}.")
+            updated[int(row)] = np.nan if pd.isna(answer) else answer
 
-        for row, answer in answers.items():
-            self.answers_[int(row), column] = NOT_ANNOTATED if pd.isna(answer) else answer
-        self._learn(np.array([column]))
+        self._answers[:, column] = updated
+        self._learn(column)
         return self
 
     def ranking(self, label: Any) -> pd.DataFrame:
-        """What the tagger says of the training images, likeliest first, with no kernel to compute.
+        """What the tagger says of the fitted images, likeliest first.
 
         Parameters
         ----------
@@ -253,48 +247,47 @@ class ZeroShotTagger(BaseEstimator):
             Indexed by row position, with the columns probability, tag and answer (NaN where there is none).
         """
         column = self._column(label)
-        answers = self.answers_[:, column]
-        chances = self._training_chances(np.array([column]))[:, 0]
-        table = {
-            "probability": chances,
-            "tag": chances >= self.thresholds_[column],
-            "answer": np.where(answers == NOT_ANNOTATED, np.nan, answers),
-        }
+        chances = self._with_answers(column)
+        table = {"probability": chances, "tag": chances >= self.thresholds_[column], "answer": self._answers[:, column]}
         return pd.DataFrame(table).sort_values("probability", ascending=False, kind="stable")
 
     def summary(self) -> pd.DataFrame:
-        """What was assumed about each label, and how right its tags are likely to be.
+        """What is known of each label, and what was found on the fitted images.
 
         Returns
         -------
         DataFrame
-            A row per label. `evidence` lists what describes it, and `prevalence from` says what decided its
-            `prevalence`. `yes` and `no` count its answers, and `tagged` the training images from `threshold` up.
-            `precision`, with a 90% range, and `recall` are what the model expects on those with no answer.
+            A row per label. `evidence` lists what describes it, and `yes` and `no` count its answers. `tagged` counts
+            the images from `threshold` up. `finding` says if the label is probably absent, or is only ranked.
         """
-        check_is_fitted(self)
-        yes, no = (self.answers_ == 1).sum(axis=0), (self.answers_ == 0).sum(axis=0)
-        evidence = [", ".join(told + ["answers"] * bool(n)) for told, n in zip(self.sources_, yes + no, strict=True)]
-        table = {
-            "evidence": evidence,
-            "prevalence": self.prevalence_,
-            "prevalence from": self.prevalence_sources_,
-            "threshold": self.thresholds_,
-            "yes": yes,
-            "no": no,
-            **dict(zip(STATISTICS, self.statistics_.T, strict=True)),
-        }
-        return pd.DataFrame(table, pd.Index(self.classes_, name="label", tupleize_cols=False)).astype({"tagged": int})
+        chances = self.fitted_proba()
+        table = pd.DataFrame(
+            {
+                "prevalence": self.prevalence_,
+                "threshold": self.thresholds_,
+                "yes": np.sum(self._answers == 1, axis=0),
+                "no": np.sum(self._answers == 0, axis=0),
+                "tagged": np.sum(chances >= self.thresholds_, axis=0),
+                "finding": list(map(_finding, chances.T, self.thresholds_)),
+            },
+            self._evidence.sources.index.rename("label"),
+        )
+        kinds = [
+            filter(None, ["name" * name, counts, "stated prevalence" * (stated >= 0), "answers" * bool(n)])
+            for (name, counts, stated), n in zip(self._evidence.sources.values, table["yes"] + table["no"], strict=True)
+        ]
+        table.insert(0, "evidence", list(map(", ".join, kinds)))
+        return table
 
     def explain(self, label: Any, n: int = 10) -> pd.Series:
-        """The known labels that drive a label most, with the log odds that the presence of each adds.
+        """The known labels that drive a label's counts most, with the log odds that the presence of each adds.
 
-        They are ranked by weight times correlation, since a large weight on a rare label moves few images.
+        They are ranked by weight times spread, since a large weight on a rare label moves few images.
 
         Parameters
         ----------
         label : one of `classes_`
-            The label to explain.
+            The label to explain. One that has no counts and no typed line gets weights of zero.
         n : int, default 10
             How many known labels to give.
 
@@ -302,116 +295,79 @@ class ZeroShotTagger(BaseEstimator):
         -------
         Series
         """
-        column = self._column(label)
-        strongest = np.argsort(-self.influence_[column], kind="stable")[:n]
-        return pd.Series(self.weights_[column], self.known_, name=label).iloc[strongest]
+        weights = self.weights_[self._column(label)]
+        strongest = np.argsort(-np.abs(weights) * self._evidence.known.std().to_numpy(), kind="stable")[:n]
+        return pd.Series(weights, self.known_, name=label).iloc[strongest]
 
-    def _learners(self, X: np.ndarray, evidence: Evidence, settings: Settings) -> tuple[KernelRidge, KernelRidge]:
-        """Kernel ridge regression on all the images, and on those that have known labels."""
-        learner = KernelRidge(X, settings, self.n_landmarks, self.random_state)
-        if evidence.known.empty or len(evidence.annotated) == len(X):
-            return learner, learner
-        return learner, KernelRidge(X[evidence.annotated], settings, self.n_landmarks, self.random_state)
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """All that prediction needs, as the named arrays of docs/formats.md. They hold no annotation."""
+        return self.scorer_.to_arrays() | {"thresholds": self.thresholds_}
 
-    def _weigh_context(self, evidence: Evidence, Z: np.ndarray, names: NameEvidence) -> Context:
-        return weigh_context(evidence, Z, names, self.translate)
+    @classmethod
+    def from_arrays(cls, classes: Any, arrays: Mapping) -> Self:
+        """A tagger that can predict, but not review.
 
-    def _start(self, evidence: Evidence) -> None:
-        """Make room for what `_learn` finds, label by label."""
-        n, review = len(self.classes_), self._reviewing()
-        self.kernel_, self.names_, self.sources_ = review.learner.kernel, review.names.model, evidence.sources()
-        self.dual_coef_ = np.zeros((len(review.learner.rows), n), np.float32)
-        self.name_coef_, self.intercept_, self.thresholds_, self.prevalence_ = (np.zeros(n) for _ in range(4))
-        self.weights_, self.influence_ = (np.zeros((n, len(self.known_))) for _ in range(2))
-        self.prevalence_sources_, self.statistics_ = [""] * n, np.zeros((n, len(STATISTICS)))
-
-    def _guess(
-        self, X: np.ndarray, Z: np.ndarray, weights: np.ndarray, columns: np.ndarray, annotated_learner: KernelRidge
-    ) -> np.ndarray:
-        """Steps 1 to 3: these labels' log odds on each training image, before their answers."""
-        review = self._reviewing()
-        name, shares = review.names.left_out[:, columns], expit(review.prevalence.log_odds[columns])
-        if not len(self.known_):
-            return shift_to(name, shares)
-
-        log_odds = shift_to(name[review.annotated] + Z @ weights.T.astype(np.float32), shares)
-        if len(log_odds) == len(X):
-            return log_odds
-        annotations = np.where(
-            review.is_known[columns], self.answers_[np.ix_(review.annotated, columns)], NOT_ANNOTATED
-        )
-        return shift_to(extend(log_odds, annotations, X, name, review.annotated, annotated_learner), shares)
+        Parameters
+        ----------
+        classes : list
+            The labels.
+        arrays : dict of str to ndarray
+            What `to_arrays` gave.
+        """
+        tagger = cls()
+        tagger.classes_, tagger.scorer_ = name_array(classes), Scorer.from_arrays(arrays)
+        tagger.thresholds_, tagger.n_features_in_ = arrays["thresholds"], len(arrays["centre"])
+        return tagger
 
     def _posterior(self, column: int) -> Posterior:
-        """Step 4."""
-        review, answers = self._reviewing(), self.answers_[:, column].copy()
-        if review.is_known[column]:
-            answers[review.annotated] = NOT_ANNOTATED  # the guess was fitted to these, so they must not count twice
-        return Posterior(review.prior[:, column], review.prevalence.variance[column], review.basis, answers)
+        answers, guess = self._answers[:, column], self._guess.log_odds[:, column]
+        used = self._guess.learnt[column] & (answers == self._evidence.annotations.iloc[:, column].to_numpy())
+        rows = np.flatnonzero(np.isfinite(answers) & ~used)
+        return Posterior(self._features, guess, rows, answers[rows], self._evidence.sources["stated"].iloc[column])
 
-    def _learn(self, columns: np.ndarray) -> None:
-        """Steps 4 and 5, for these labels."""
-        review, answers = self._reviewing(), self.answers_[:, columns]
-        posteriors = [self._posterior(column) for column in columns]
-        log_odds = np.array([posterior.log_odds for posterior in posteriors], np.float32).T
-        targets, truth = learning_targets(expit(log_odds), answers)
-        dual, left_out = review.learner.fit(targets)
+    def _learn(self, column: int) -> None:
+        """Correct one label's guess with its answers and its stated prevalence, and set its threshold."""
+        guess, posterior = self._guess, self._posterior(column)
+        self._log_odds[:, column] = posterior.log_odds
+        self.scorer_.dual_coef[:, column] = self._features.dual(guess.weights[:, column] + posterior.weights)
+        self.scorer_.intercept[column] = guess.bias[column] + posterior.bias
+        self.prevalence_[column] = self._with_answers(column).mean()
 
-        rows = review.learner.rows  # only here are the scores left out exactly
-        for j, (column, posterior) in enumerate(zip(columns, posteriors, strict=True)):
-            learnt, name = left_out[rows, j], review.names.left_out[rows, column]
-            slope, name_slope, bias = calibrate(learnt, name, truth[rows, j], posterior.prevalence)
-            self.dual_coef_[:, column] = slope * dual[:, j] + name_slope * review.names.dual[:, column]
-            self.name_coef_[column], self.intercept_[column] = name_slope, bias
-            chances = expit(slope * learnt + name_slope * name + bias)
-            self.thresholds_[column] = threshold(chances, truth[rows, j].sum())
-            self.prevalence_[column] = posterior.prevalence
+        # Answers never lower the guess's threshold: that would tag other images in place of those that got a no.
+        before, after = guess.thresholds[column], best_threshold(expit(posterior.left_out))
+        if self._evidence.sources["stated"].iloc[column] >= 0:
+            self.thresholds_[column] = after
+        elif 1 in posterior.answers:
+            self.thresholds_[column] = np.fmax(before, after)
+        else:
+            self.thresholds_[column] = np.nan_to_num(before, nan=1)
 
-        self._describe(columns, posteriors)
-        self.weights_[columns], self.influence_[columns] = review.explainer(log_odds, columns)
-
-    def _describe(self, columns: np.ndarray, posteriors: list[Posterior]) -> None:
-        """Note what `summary` reports."""
-        review, tagged = self._reviewing(), self._training_chances(columns) >= self.thresholds_[columns]
-        for column, posterior, tags in zip(columns, posteriors, tagged.T, strict=True):
-            self.statistics_[column] = tags.sum(), *posterior.quality(tags, self.answers_[:, column] == NOT_ANNOTATED)
-            by_answers = posterior.answers_weight > 0.5
-            self.prevalence_sources_[column] = "answers" if by_answers else review.prevalence_sources[column]
-
-    def _training_chances(self, columns: np.ndarray) -> np.ndarray:
-        review, answers = self._reviewing(), self.answers_[:, columns]
-        log_odds = review.learner.gram @ self.dual_coef_[:, columns] + self.intercept_[columns]
-        log_odds += self.name_coef_[columns] * review.names.direct[:, columns]
-        return np.where(answers == NOT_ANNOTATED, expit(log_odds), answers)
-
-    def _log_odds(self, X: np.ndarray) -> np.ndarray:
-        log_odds = self.kernel_(X) @ self.dual_coef_ + self.intercept_
-        if self.names_ is not None:
-            log_odds += self.name_coef_ * self.names_(X)
-        return keep_answers(log_odds, fingerprints(X), self.answers_, self.fingerprints_)
+    def _with_answers(self, columns: int | slice) -> np.ndarray:
+        answers = self._answers[:, columns]
+        return np.where(np.isnan(answers), _probability(self._log_odds[:, columns]), answers)
 
     def _column(self, label: Any) -> int:
-        check_is_fitted(self)
+        self._check_reviewable()
         if label not in list(self.classes_):
             raise ValueError(f"{label!r} is not among this tagger's labels: {listed(self.classes_)}.")
         return list(self.classes_).index(label)
 
-    def _reviewing(self) -> "_Review":
-        if getattr(self, "_review", None) is None:
+    def _check_reviewable(self) -> None:
+        check_is_fitted(self)
+        if not hasattr(self, "_guess"):
             raise ValueError("This tagger was saved without its training images. Fit it again to review them.")
-        return self._review
 
 
-@dataclass(frozen=True)
-class _Review:
-    """All that `update` needs and prediction does not. It is large, and a saved model goes without it."""
+def _probability(log_odds: np.ndarray) -> np.ndarray:
+    """Only an answer is certain, so these stay below 1 in single precision too."""
+    return np.minimum(expit(log_odds), np.float32(1 - 1e-7))
 
-    learner: KernelRidge
-    names: NameEvidence
-    prior: np.ndarray  # (images, labels): the log odds before any answer
-    prevalence: Belief
-    prevalence_sources: list[str]
-    basis: np.ndarray
-    annotated: np.ndarray
-    is_known: np.ndarray
-    explainer: Explainer
+
+def _finding(chances: np.ndarray, threshold: float) -> str:
+    return ONLY_RANKED if threshold == 1 else ABSENT * seems_absent(chances, threshold)
+
+
+def _checked(regions: Any, X: np.ndarray) -> Any:
+    if regions is not None and (len(regions) != len(X) or np.asarray(regions[0]).shape[1:] != X.shape[1:]):
+        raise ValueError(f"regions must have the shape ({len(X)}, n_regions, {X.shape[1]}), to go with X.")
+    return regions
