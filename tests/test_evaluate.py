@@ -15,7 +15,20 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score, f1_score, precision_recall_curve
 
 import zslcore
-from zslcore import COSTA, ESZSL, SPZSR, ZeroShotClassifier, ZeroShotTagger, evaluate, latex_table, means, pick, table
+from zslcore import (
+    COSTA,
+    ESZSL,
+    SPZSR,
+    ZeroShotClassifier,
+    ZeroShotTagger,
+    evaluate,
+    latex_table,
+    load,
+    means,
+    pick,
+    table,
+)
+from zslcore.datasets.catalogue import read
 from zslcore.metrics import best_f1, calibration_error, f1
 
 
@@ -106,6 +119,20 @@ def test_each_seed_draws_a_random_split(recognition_data):
     results = evaluate({"ours": Regression()}, recognition_data, "random", seeds=[0, 1])
     unseen = pick(results, None).groupby("seed")["item"].agg(frozenset)
     assert unseen.map(len).tolist() == [8, 8] and unseen[0] != unseen[1]
+
+
+def test_ones_own_vectors_are_kept_when_the_split_changes():
+    plain = read("scenes", "recognition")
+    X = plain.attributes.loc[plain.y].to_numpy()  # vectors from which any split is named without a mistake
+    data = load("scenes", "recognition", features=X)
+
+    class Nearest(Regression):
+        def decision_function(self, X):
+            return -np.square(X[:, None] - self.unseen_.to_numpy()).sum(axis=2)
+
+    results = evaluate({"nearest": Nearest()}, data, "random", seeds=[1, 2])
+    assert set(results["features"]) == {"given"} and (pick(results, metric="precision")["value"] == 100).all()
+    assert pick(results, None).groupby("seed")["item"].agg(frozenset).nunique() == 2
 
 
 def test_any_method_is_refitted_for_each_trial(recognition_data):

@@ -83,7 +83,7 @@ def _resplit(data: RecognitionData, split: str, seed: int) -> RecognitionData:
     if data.source is None:
         return replace(data, train=training_rows(data.y, split, seed), split=split)
 
-    other = read(data.source, "recognition", seed, split, data.read_as, data.leave_out)
+    other = read(data.source, "recognition", seed, split, data.read_as, data.leave_out).without(data.skipped)
     data = replace(data, train=other.train, split=other.split)
     # A Fisher vocabulary must be learnt again without the new test classes. Any other vectors stay as they are.
     return with_features(data, "fisher", seed) if data.features == "fisher" else data

@@ -1,8 +1,9 @@
 """COSTA's few-shot protocol: each unseen label gets a few positives and 200 negatives."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,6 @@ from zslcore.svm import linear_scores
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.costa import COSTA
 from zslcore.tagging.few_shot import FewShotSVM
-from zslcore.tagging.tagger.estimator import ZeroShotTagger
 
 NEGATIVES = 200
 RELATIVE_CS = (0.03, 0.3, 3)
@@ -59,55 +59,39 @@ def few_shot_curves(
     DataFrame
         Results rows, with the number of positives in `condition`.
     """
+    curves = {"No prior": (None, False), "Prior": (protocol, False), "Prior, exact Eq. 10": (protocol, True)}
+    if outside is not None:
+        curves["Outside prior"] = protocol.with_counts(outside, "captions"), False
+
+    folds = protocol.folds("ZS75")[:4]
+    labels = sum(folds, [])
     priors_from = cache(_priors)  # two curves share each prior
 
-    def curve(name: str, source: TaggingProtocol | None, exact: bool = False) -> pd.DataFrame:
-        def scorer_for(unseen: list) -> Callable:
-            X, X_test = protocol.features(unseen)
-            priors = priors_from(source, *unseen)
-            best_C = _choose_C(protocol, partial(priors_from, source), unseen, exact, shots)
-            return lambda k, examples: _scores(FewShotSVM(best_C[k], exact=exact), X, examples, priors, X_test)
+    def scores(source: TaggingProtocol | None, exact: bool, k: int, unseen: list) -> list[np.ndarray]:
+        """The test images' scores for one fold, under each draw of the examples."""
+        # One positive cannot be cross-validated. So C is chosen on known labels that are treated as unseen.
+        known = [label for label in labels if label not in unseen]
+        held_out = known[: min(VALIDATION_LABELS, len(known) // 3)]
+        hidden = [*unseen, *held_out]
+        X, Y = protocol.features(hidden)[0], protocol.Y[held_out]
+        svm = _best_svm(X, Y, priors_from(source, *hidden), exact, k, protocol.seed)
 
-        return _curve(protocol, name, scorer_for, shots, repeats)
-
-    curves = [curve("No prior", None), curve("Prior", protocol), curve("Prior, exact Eq. 10", protocol, exact=True)]
-    if outside is not None:
-        curves.append(curve("Outside prior", protocol.with_counts(outside, "captions")))
-    return pd.concat(curves, ignore_index=True)
-
-
-def tagger_curve(protocol: TaggingProtocol, shots: Sequence[int] = (0, 1, 2, 4, 8), repeats: int = 3) -> pd.DataFrame:
-    """`ZeroShotTagger` on the same examples as `few_shot_curves`, whose arguments these are."""
-
-    def scorer_for(unseen: list) -> Callable:
         X, X_test = protocol.features(unseen)
-        known = protocol.Y.drop(columns=unseen).reset_index(drop=True)
-
-        def score(k: int, examples: pd.DataFrame) -> np.ndarray:
-            return ZeroShotTagger().fit(X, known.join(examples), protocol.counts).decision_function(X_test)
-
-        return score
-
-    return _curve(protocol, "ZeroShotTagger", scorer_for, shots, repeats)
-
-
-def _curve(
-    protocol: TaggingProtocol, name: str, scorer_for: Callable, shots: Sequence[int], repeats: int
-) -> pd.DataFrame:
-    """A row per number of shots and repeat, over one ZS75 partition."""
-    folds = protocol.folds("ZS75")[:4]
-    scorers = [(unseen, scorer_for(unseen)) for unseen in with_progress(folds, name)]
-    truth = protocol.Y_test[sum(folds, [])]
+        seeds = range(protocol.seed, protocol.seed + (repeats if k else 1))  # with no examples, repeats are alike
+        draws = (draw_examples(protocol.Y[unseen], k, seed) for seed in seeds)
+        return [_scores(svm, X, examples, priors_from(source, *unseen), X_test) for examples in draws]
 
     records = []
-    for k in with_progress(shots, name):
-        condition = "all positives" if k == ALL else f"{k} positives"
-        for seed in range(protocol.seed, protocol.seed + (repeats if k else 1)):  # with no examples, repeats are alike
-            start, examples = time.perf_counter(), draw_examples(protocol.Y, k, seed)
-            scores = np.hstack([score(k, examples[unseen]) for unseen, score in scorers])
-            mAP = np.nanmean(average_precision(truth, scores))
-            records.append({"condition": condition, "seed": seed, "value": mAP, "seconds": time.perf_counter() - start})
-    return result_rows(protocol.data, records, method=name, split="ZS75", metric="mAP")
+    for name, k in with_progress(list(product(curves, shots)), "few-shot curves"):
+        start = time.perf_counter()
+        by_draw = np.concatenate([scores(*curves[name], k, unseen) for unseen in folds], axis=2)
+        seconds = (time.perf_counter() - start) / len(by_draw)
+
+        about = {"method": name, "condition": "all positives" if k == ALL else f"{k} positives", "seconds": seconds}
+        for seed, drawn in enumerate(by_draw, protocol.seed):
+            mAP = np.nanmean(average_precision(protocol.Y_test[labels], drawn))
+            records.append(about | {"seed": seed, "value": mAP})
+    return result_rows(protocol.data, records, split="ZS75", metric="mAP")
 
 
 def _priors(source: TaggingProtocol | None, *unseen: object) -> dict:
@@ -134,16 +118,12 @@ def _scores(svm: FewShotSVM, X: np.ndarray, examples: pd.DataFrame, priors: Mapp
     return linear_scores(X_test, np.array(coef), np.array(intercept))
 
 
-def _choose_C(protocol: TaggingProtocol, priors_for: Callable, unseen: list, exact: bool, shots: Sequence[int]) -> dict:
-    """One positive cannot be cross-validated. So hold out known labels, and validate on half of the training images."""
-    known = [label for label in sum(protocol.folds("ZS75")[:4], []) if label not in unseen]
-    held_out = known[: min(VALIDATION_LABELS, len(known) // 3)]
-    X, Y = protocol.features([*unseen, *held_out])[0], protocol.Y[held_out]
-    priors = priors_for(*unseen, *held_out)
-    Cs = [C / centre_and_length(X)[1] ** 2 for C in RELATIVE_CS]
+def _best_svm(X: np.ndarray, Y: pd.DataFrame, priors: Mapping, exact: bool, shots: int, seed: int) -> FewShotSVM:
+    """Draw examples from half of these images, and keep the C that ranks the other half best."""
+    examples = draw_examples(Y.iloc[::2], shots, seed)
+    _, length = centre_and_length(X)
 
-    def quality(examples: pd.DataFrame, C: float) -> float:
-        scores = _scores(FewShotSVM(C, exact=exact), X[::2], examples, priors, X[1::2])
-        return np.nansum(average_precision(Y.iloc[1::2], scores))
+    def quality(svm: FewShotSVM) -> float:
+        return np.nansum(average_precision(Y.iloc[1::2], _scores(svm, X[::2], examples, priors, X[1::2])))
 
-    return {k: max(Cs, key=partial(quality, draw_examples(Y.iloc[::2], k, protocol.seed))) for k in shots}
+    return max((FewShotSVM(C / length**2, exact=exact) for C in RELATIVE_CS), key=quality)
