@@ -55,7 +55,8 @@ def test_a_jpeg_of_200_megapixels():
 
 def test_files_that_are_cut_short_show_when_decoded():
     whole = [saved(PICTURE, format) for format in ("JPEG", "PNG", "HEIF", "TIFF", "WEBP")]
-    assert list(broken([*whole, *(data[: -len(data) // 5] for data in whole), b"<html>"])) == [5, 6, 7, 8, 9, 10]
+    files = [*whole, *(data[: -len(data) // 5] for data in whole), b"<html>"]
+    assert list(broken(files)) == list(broken(files, quick=True)) == [5, 6, 7, 8, 9, 10]
 
 
 @pytest.mark.parametrize("labels", [None, TAGS])
@@ -128,6 +129,10 @@ def test_a_name_that_is_not_utf8(photos):
         pytest.skip("this file system has no such names")
     data = read(photos, "tagging")
     assert (data.ids[0], data.images[0]) == ("caf%E9.png", odd)
+
+    table = TAGS.replace("image,tags", "SourceFile,Subject").encode().replace(b"photos/img0", b"./caf\xe9")
+    (photos / "keywords.csv").write_bytes(table)  # ExifTool writes the name's own bytes
+    assert read(photos, "tagging").labels.iloc[0].to_dict() == {"cat": 1, "dog": 0}
 
 
 @pytest.mark.skipif(not shutil.which("exiftool"), reason="needs ExifTool")

@@ -22,6 +22,7 @@ FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "HEIF", "PPM", "
 UNREADABLE = (
     OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError, struct.error, Image.DecompressionBombError,
 )  # fmt: skip
+LAST_BYTES = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
 TURNS = {  # by EXIF's orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -169,12 +170,16 @@ def check_images(images: Iterable[ImageLike]) -> list[ImageLike]:
     return images
 
 
-def broken(images: Iterable[ImageLike]) -> dict[int, str]:
-    """Why each image that cannot be read cannot, by its position. A file that is cut short shows only when decoded."""
+def broken(images: Iterable[ImageLike], quick: bool = False) -> dict[int, str]:
+    """Why each image that cannot be read cannot, by its position.
+
+    Damage shows only when a file is decoded. `quick` takes files, and trusts a JPEG or PNG that is not cut short.
+    """
     reasons = {}
     for position, image in enumerate(images):
         try:
-            _open(image, side=32)
+            if not (quick and file_bytes(image).endswith(LAST_BYTES)):
+                _open(image, side=32 if quick else 640)  # at a small size, HEIC gives its thumbnail
         except BrokenImageError as error:
             reasons[position] = str(error)
     return reasons

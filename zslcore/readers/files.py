@@ -148,8 +148,9 @@ def unpacked_size(path: Path) -> int:
 def read_text(path: Path, what: str = "bytes of text") -> str:
     """A UTF-8 file's text. `what` names the limit on its size."""
     check_limit(path, path.stat().st_size, what)
+    is_exiftools = opening(path).startswith(b"SourceFile,")  # it writes a file's name in its own bytes
     try:
-        return path.read_text("utf-8-sig")
+        return printable(path.read_text("utf-8-sig", "surrogateescape" if is_exiftools else "strict"))
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise ValueError(f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
@@ -166,8 +167,3 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path, "bytes of JSON"), object_hook=slimmed)
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from None
-
-
-def visible_files(folder: Path, leave_out: Callable[[Path], bool]) -> list[Path]:
-    """Every file below `folder`."""
-    return list_folder(folder, leave_out).files

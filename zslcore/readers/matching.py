@@ -78,10 +78,3 @@ def check_matches(source: Path, results: Iterable[tuple[str, str, list[str]]]) -
         remedy = f"If the images have moved to other folders, match by name alone: {setting('folders', 'ignore')}"
         problem = f"{source} names {len(lines)} images that cannot be matched:"
         raise ValueError("\n".join([problem, *lines[:MOST_PROBLEMS], remedy]))
-
-
-def locate(names: list[tuple[str, str]], ids: list[str], source: Path) -> list[str]:
-    """The one of `ids` that each (place, name) means."""
-    found = Matcher(ids).match_all([name for _, name in names], source, Reading())
-    check_matches(source, [(place, name, found[name]) for place, name in names])
-    return [found[name][0] for _, name in names]

@@ -303,6 +303,3 @@ def read_captions(path: Path) -> list[str]:
     if not by_image:
         raise ValueError(f'{path} holds no captions. A table needs a column "caption".')
     return [". ".join(texts) for texts in by_image.values()]
-
-
-TypedLines = NewLabels

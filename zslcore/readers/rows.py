@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from zslcore.readers.columns import is_exiftool
+from zslcore.readers.files import printable
 from zslcore.readers.reading import setting
 from zslcore.readers.ready_features import ReadyFeatures
 from zslcore.readers.sources import Sources
@@ -52,7 +53,7 @@ def shared_fields(sources: Sources, ids: pd.Index, find_copies: bool) -> dict[st
 
     copies = compress(fields["ids"], pd.Index(fields["groups"]).duplicated(keep=False))
     reading.note_names("Copies of one another, kept on one side of the split", copies, 4)
-    return {"name": sources.root.name, "folder": sources.root, "new_labels": sources.new_labels, **fields}
+    return {"name": printable(sources.root.name), "folder": sources.root, "new_labels": sources.new_labels, **fields}
 
 
 def _images(sources: Sources, ids: list[str], unlabelled: list[str], find_copies: bool) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from zslcore.readers.ready_features import ReadyFeatures, read_features
 ROLE_BY_NAME = {
     "new labels": (r"new(_| (label|class|name)).*\.(txt|csv|tsv|xlsx)", ["table", "text", "YOLO"]),
     "ignore": (r"(answers|predictions).*|captions\..*", ["table", "text", "COCO", "other"]),
-    "attributes": (r".*attribut.*", ["table"]),
+    "attributes": (r".*attribut(?!ion).*", ["table"]),
     "features": (r"feature.*", ["table", "array"]),
     "labels": (r"labels\.\w+", ["table"]),
 }
