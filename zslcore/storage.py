@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,19 +25,43 @@ def bundled(relative: str) -> Path:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Give a hidden temporary path that becomes `path` only once the block has succeeded."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+def writing(path: Path) -> Iterator[None]:
+    """Say in plain words why a file cannot be written."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        temporary.replace(path)
+        yield
+    except PermissionError:
+        raise PermissionError(
+            f"{path} cannot be written. If it is open in Excel or another program, close it there. "
+            "Otherwise check that you may write to its folder."
+        ) from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise OSError(error.errno, f"The disk that holds {path.parent} is full. Free some space there") from None
         raise
-    finally:
-        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a hidden temporary path that becomes `path` only once the block has succeeded."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def write_bytes(contents: bytes, path: Path) -> None:
+    """Write a whole file, or nothing."""
+    with atomic(path) as temporary:
+        temporary.write_bytes(contents)
+
+
+def write_text(text: str, path: Path) -> None:
+    """Write UTF-8. A file's name that is not UTF-8 keeps its bytes, so that other programs find the file."""
+    write_bytes(text.encode(errors="surrogateescape"), path)
 
 
 def spreadsheet_text(cell: object) -> object:
@@ -46,6 +71,11 @@ def spreadsheet_text(cell: object) -> object:
     ("'=1+1", 'sink', -1.5)
     """
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def plain_text(cell: str) -> str:
+    """The inverse of `spreadsheet_text`."""
+    return re.sub(r"^'(?=[=+@-])", "", cell)
 
 
 def write_csv(table: Any, path: Path) -> None:

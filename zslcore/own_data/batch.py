@@ -1,14 +1,24 @@
 """The images that predictions are asked for."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from zslcore.features.cache import cached_transform
-from zslcore.readers.files import ARRAY_SUFFIXES, IMAGE_SUFFIXES, TABLE_SUFFIXES, is_run, visible_files, with_suffix
+from zslcore.features.cache import cached_features
+from zslcore.readers.files import (
+    ARRAY_SUFFIXES,
+    TABLE_SUFFIXES,
+    list_images,
+    printable,
+    skipped_notes,
+    with_suffix,
+)
+from zslcore.readers.matching import Matcher, path_parts
+from zslcore.validation import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,21 +28,55 @@ class Batch:
     ids: list[str]
     images: list[Path] = field(default_factory=list)
     X: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    regions: Any = None
+    notes: list[str] = field(default_factory=list)  # which files were left out, and why
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def encoded(self, encoder: Any) -> Self:
-        """The same batch with its images' features, through the cache."""
-        return replace(self, X=cached_transform(encoder, self.images)) if self.images else self
+    def encoded(self, encoder: Any, regions: bool = True) -> Self:
+        """The images that can be read, with their features, through the cache."""
+        if not self.images:
+            return self
+        X, found, unreadable = cached_features(encoder, self.images, regions)
+        readable = self.select([image not in unreadable for image in self.images])
+        return replace(readable, X=X, regions=found, notes=[*self.notes, *skipped_notes(unreadable, len(X), None)])
 
-    def select(self, marked: np.ndarray) -> Self:
+    def select(self, marked: Any) -> Self:
         """The rows that a boolean array marks."""
-        rows = np.flatnonzero(marked)
-        images = [self.images[row] for row in rows] if self.images else []
         return replace(
-            self, ids=[self.ids[row] for row in rows], images=images, X=self.X[rows] if self.X.size else self.X
+            self,
+            ids=list(compress(self.ids, marked)),
+            images=list(compress(self.images, marked)),
+            X=self.X[marked] if self.X.size else self.X,
+            regions=None if self.regions is None else self.regions[marked],
         )
+
+    def find(self, name: str) -> int | None:
+        """The row of the one image that a name in answers.csv means.
+
+        A name without its folders counts only if all the images are in folders. Otherwise an answer about a
+        removed a.jpg would move to 2019/a.jpg.
+        """
+        if name in self._rows:
+            return self._rows.get(name)
+        matches = self._matcher.matches(name)
+        depth = len(path_parts(name))
+        if len(matches) == 1 and (len(path_parts(matches[0])) == depth or (depth == 1 and self._all_in_folders)):
+            return self._rows.get(*matches)
+        return None
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {name: row for row, name in [*enumerate(map(str, self.images)), *enumerate(self.ids)]}
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.ids)
+
+    @cached_property
+    def _all_in_folders(self) -> bool:
+        return all("/" in name for name in self.ids)
 
 
 def row_names(n: int) -> list[str]:
@@ -40,37 +84,45 @@ def row_names(n: int) -> list[str]:
     return [f"row {number}" for number in range(1, n + 1)]
 
 
-def images_in(paths: Iterable[str | Path]) -> Batch:
+def read_batch(paths: list, encoder: Any, n_features: int, feature_names: list[str], regions: bool = True) -> Batch:
+    """The encoded images in some folders and files or, where there is no encoder, a file of ready features."""
+    if encoder is None:
+        return features_in(paths, n_features, feature_names)
+    return images_in(paths).encoded(encoder, regions)
+
+
+def images_in(paths: list) -> Batch:
     """The images in some folders and files. Those of a single folder are named from there down."""
-    paths = [Path(path).expanduser() for path in paths]
-    named: dict[str, Path] = {}
-    for path in paths:
-        images = with_suffix(_files(path), *IMAGE_SUFFIXES)
+    named, notes = {}, []
+    for path in map(_existing, paths):
+        top, (images, skipped) = (path, list_images(path)) if path.is_dir() else (path.parent, ([path], {}))
+        notes += skipped_notes(skipped, len(images), top)
         if not images:
             raise ValueError(f"{path} holds no images to predict.")
-
-        top = path if path.is_dir() else path.parent
-        named |= {(image.relative_to(top) if len(paths) == 1 else image).as_posix(): image for image in images}
-    return Batch(list(named), list(named.values()))
+        named |= {image_id(image.relative_to(top) if len(paths) == 1 else image): image for image in images}
+    return Batch(list(named), list(named.values()), notes=notes)
 
 
-def features_in(paths: Iterable[str | Path], n_features: int, names: list[str]) -> Batch:
+def image_id(path: Path) -> str:
+    """What an image is called in tables."""
+    return printable(path.as_posix())
+
+
+def features_in(paths: list, n_features: int, names: list[str]) -> Batch:
     """The rows of one file of ready features, with its columns in the order of `names` if both have names."""
     from zslcore.readers.ready_features import read_features  # its libraries would slow every prediction of images
 
-    paths = [Path(path).expanduser() for path in paths]
-    files = [file for path in paths for file in with_suffix(_files(path), *ARRAY_SUFFIXES, *TABLE_SUFFIXES)]
-    if len(files) != 1:
-        raise ValueError(
-            f"The data set is ready features, so {paths[0]} must be one file of features of the same kind."
-        )
-
-    ready = read_features(files[0])
-    X = ready.features(n_columns=n_features, like=names)
-    return Batch(ready.ids or row_names(len(X)), X=X)
+    files = [file for path in map(_existing, paths) for file in [path, *path.glob("[!.]*")]]
+    match with_suffix(files, *ARRAY_SUFFIXES, *TABLE_SUFFIXES):
+        case [file]:
+            ready = read_features(file)
+            X = ready.features(n_columns=n_features, like=names)
+            return Batch(ready.ids or row_names(len(X)), X=X)
+    raise ValueError(f"The data set is ready features, so {listed(paths)} must be one file of such features.")
 
 
-def _files(path: Path) -> list[Path]:
+def _existing(given: str | Path) -> Path:
+    path = Path(given).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    return visible_files(path, is_run) if path.is_dir() else [path]
+    return path

@@ -1,30 +1,33 @@
 """How well will it work? New labels cannot be scored, so known ones take turns at being new."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from zslcore.experiments.described import DescribedProtocol
 from zslcore.experiments.progress import with_progress
 from zslcore.experiments.recognition import ACCURACY
 from zslcore.experiments.rows import COLUMNS, pick, result_rows
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.numerics import subsample
-from zslcore.own_data.evidence import Evidence
 from zslcore.readers.dataset import RecognitionData, TaggingData
+from zslcore.readers.new_labels import NewLabels
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.tagger.estimator import ZeroShotTagger
+from zslcore.tagging.typed_lines import parse_descriptions
 
-FEWEST_LABELS = 4  # a quarter of them are held out at a time
-FEWEST_CLASSES = 4  # two to hold out, and two to learn from
+FEWEST = 4  # known labels or classes: some to hold out, and some to learn from
 ENOUGH_CLASSES = 8
-MOST_FOLDS = 8
+MOST_FITS = 4
 MOST_IMAGES, MOST_PER_CLASS = 20_000, 100  # that the estimate uses, for tagging and for recognition
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """Plain sentences, and the same figures as results rows."""
 
@@ -37,26 +40,26 @@ def no_estimate(reason: str) -> Estimate:
     return Estimate(f"There is no estimate of the accuracy, since {reason}.", pd.DataFrame(columns=COLUMNS))
 
 
-def estimate_tagging(
-    data: TaggingData, evidence: Evidence, counts: Cooccurrence | None, by_name: bool, seed: int
-) -> Estimate:
+NOT_ESTIMATED = no_estimate("none was asked for")
+
+
+def estimate_tagging(data: TaggingData, source: NewLabels, counts: Cooccurrence | None, seed: int) -> Estimate:
     """Score held-out images: for known labels, and for labels that are held out and described as the new ones are.
 
-    `counts` are the evidence's. `by_name` adds the figure for labels that have only a name.
+    `counts` are those of `source`.
     """
     rows = subsample(len(data.train), MOST_IMAGES, seed)
     labels, train = data.labels.iloc[rows], data.train[rows]
     usable = (labels.notna().mean() >= 0.5) & (labels[train].nunique() == 2) & (labels[~train] == 1).any()
-    if usable.sum() < 2:
-        return no_estimate("too few labels are annotated to test on")
+    if usable.sum() < FEWEST:
+        return no_estimate(f"that takes {FEWEST} annotated labels or more")
 
-    data = replace(data, X=data.X[rows], labels=labels.loc[:, usable], train=train)
+    regions = None if data.regions is None else data.regions[rows]
+    data = replace(data, X=data.X[rows], regions=regions, labels=labels.loc[:, usable], train=train)
     annotated = TaggingProtocol(data, seed, partitions=1)
-    protocols = {}
-    if counts is not None:
-        protocols[evidence.alike] = evidence.protocol(data, counts, seed)
-    if by_name:
-        protocols["a name alone"] = annotated.with_counts(None, "names")
+    protocols = _like_the_new_labels(annotated, source, counts) if counts else {}
+    if data.text is not None:
+        protocols = {**protocols, "a name alone": annotated.with_counts(None, "names")}
 
     share = [{"value": annotated.Y_test.mean().mean()}]
     results = {
@@ -64,100 +67,97 @@ def estimate_tagging(
         "Your known labels": annotated.evaluate_supervised("Known labels", ZeroShotTagger(include_known=True)),
     }
     for alike, protocol in protocols.items():
-        if folds := _label_folds(protocol):
-            held_out = protocol.evaluate_folds({"Held-out labels": ZeroShotTagger()}, "ZS75", folds)
-            results[f"The same labels as if new, each from {alike}"] = held_out
+        held_out = protocol.evaluate({"Held-out labels": ZeroShotTagger()}, ["ZS75"])
+        results[f"The same labels as if new, each from {alike}"] = held_out
 
+    scores = pick(pd.concat(results.values(), ignore_index=True), metric="mAP")
     lines = [
-        f"How well does it work? Tested on {(~train).sum():,} of your images that were set aside.",
+        f"How well does it work? Tested on {len(annotated.Y_test):,} of your images that were set aside.",
         "The score is 100 when all the images with a label are ranked before all the others.",
-        *(f"  {pick(rows, metric='mAP')['value'].item():3.0f}  {what}" for what, rows in results.items()),
+        *(f"  {score:3.0f}  {what}" for what, score in zip(results, scores["value"], strict=True)),
+        "On average, new labels do about as well as known ones that are treated as new.",
+        "With under 200 images to test on, these scores are only a rough guide.",
     ]
-    if len(results) > 2:
-        lines.append("Your new labels should do about as well as those that were treated as new, on average.")
-    elif protocols:
-        lines.append("Too few of the known labels can be treated as new to tell how the new ones will do.")
-    if (~train).sum() < 200:
-        lines.append("With so few images, take these scores as a rough guide.")
-    return Estimate("\n".join(lines), pick(pd.concat(results.values(), ignore_index=True), metric="mAP"))
+    return Estimate("\n".join(lines), scores)
 
 
-def _label_folds(protocol: TaggingProtocol) -> list[list]:
-    """The quarters of the labels that can be held out while leaving a known label that the counts mention."""
-    mentioned = set(protocol.Y) - set(() if protocol.counts is None else protocol.counts.unmentioned)
-    return [fold for fold in protocol.folds("ZS75") if mentioned - set(fold)] if len(mentioned) >= FEWEST_LABELS else []
+def _like_the_new_labels(protocol: TaggingProtocol, source: NewLabels, counts: Cooccurrence) -> dict:
+    """A protocol in which held-out labels get evidence as good as the new ones have, under a few words for it."""
+    if source.kind in ("captions", "hit counts"):
+        counts = counts.select(protocol.Y)
+        is_enough = np.count_nonzero(counts.singles) > len(counts.labels) / FEWEST + 1  # a fold leaves some
+        return {f"the same {source.kind}": protocol.with_counts(counts, source.kind)} if is_enough else {}
+
+    if source.lines:
+        signs = parse_descriptions(source.lines, [label for label in counts.labels if label not in source.lines])
+    else:  # a few counts say about as much as a line that names the same labels
+        signs = np.sign(source.together.div(source.totals, axis=0) - protocol.Y.mean()).T
+    n_for, n_against = (math.ceil((signs == sign).sum().median()) for sign in (1, -1))
+    return {"a well-chosen line as long as yours": DescribedProtocol(protocol.data, protocol.seed, 1, n_for, n_against)}
 
 
-def estimate_recognition(
-    data: RecognitionData, filed: np.ndarray, fit: Callable, n_new: int, generalized: bool, seed: int
-) -> Estimate:
+def estimate_recognition(data: RecognitionData, fit: Callable, n_new: int, generalized: bool, seed: int) -> Estimate:
     """Hold out every known class once, and give the range in which the accuracy on `n_new` other classes should lie.
 
-    `filed` marks the rows that have a class, and `fit(rows, classes)` fits the job's classifier.
+    `fit(rows, classes)` fits the job's classifier.
     """
+    images = pd.DataFrame({"y": data.y, "copy_of": data.groups}).query("y != ''")
     if data.groups is not None:  # a copy of a training image is no test
-        filed = filed & ~pd.Series(data.groups).duplicated().to_numpy()
-    classes = np.random.default_rng(seed).permutation(np.unique(data.y[filed]))
-    if len(classes) < FEWEST_CLASSES:
-        return no_estimate(f"that takes images of {FEWEST_CLASSES} known classes or more, and there are {len(classes)}")
+        images = images.drop_duplicates("copy_of")
+    y = images.sample(frac=1, random_state=seed).groupby("y").head(MOST_PER_CLASS).y
+    classes = np.random.default_rng(seed).permutation(np.unique(y))
+    n_classes = len(classes)
+    if n_classes < FEWEST:
+        return no_estimate(f"that takes images of {FEWEST} known classes or more, and there are {n_classes}")
 
     # As many classes compete as in the user's own job, so long as half of them remain to learn from.
-    n_rivals = int(np.clip(n_new, 2, len(classes) // 2))
-    groups = np.array_split(classes, len(classes) // n_rivals)
-    folds = [groups[start::MOST_FOLDS] for start in range(min(MOST_FOLDS, len(groups)))]
+    n_rivals = np.clip(n_new, 2, n_classes // 2)
+    groups = pd.Series(np.arange(n_classes) % (n_classes // n_rivals), classes)
+    folds = [fold for _, fold in groups.groupby(groups % MOST_FITS)]
+    trials = [_trial(data.X, y, fit, fold, generalized) for fold in with_progress(folds, "Held-out classes")]
+    right = pd.concat(trials).groupby(["held_out", "y"]).right.mean()
+    low, high = _accuracy_range(right[True], max(n_new, 1))
 
-    trials = [_trial(data, filed, fit, fold, generalized, seed) for fold in with_progress(folds, "Held-out classes")]
-    right = pd.concat(trials).groupby(["held out", "class"])["right"].mean()
-    low, high = _accuracy_range(right[True].to_numpy(), max(n_new, 1))
-
-    among = "all your classes" if generalized else "themselves"
-    figures = {"Held-out classes": right[True].mean(), "Low end of the range": low, "High end of the range": high}
+    figures = right.groupby("held_out").mean().rename({True: "Held-out classes", False: "Known classes"})
     lines = [
-        f"How well does it work? Each of your {len(classes)} known classes took a turn at being new.",
-        f"Held-out classes, {n_rivals} at a time and told apart among {among}: {right[True].mean():.0%} named rightly.",
+        f"How well does it work? Your {n_classes} known classes took turns at being new, {n_rivals} at a time.",
+        *(f"{what}: {share:.0%} named rightly." for what, share in figures.items()),
+        f"For new classes like these, expect between {low:.0%} and {high:.0%}.",
     ]
-    if False in right.index:
-        figures["Known classes"] = right[False].mean()
-        lines.append(f"Known classes, on images that were set aside: {right[False].mean():.0%} named rightly.")
-    if n_new and len(classes) < (needed := max(ENOUGH_CLASSES, 2 * n_new)):
-        lines.append(
-            f"The known classes are too few to tell how the new ones will do: that takes {needed} or more. "
-            f"They suggest {low:.0%} to {high:.0%}, but the truth may lie outside that."
-        )
-    elif n_new:
-        lines.append(f"For your new classes, expect between {low:.0%} and {high:.0%}.")
+    if n_classes < (needed := max(ENOUGH_CLASSES, 2 * n_new)):
+        lines.append(f"But the known classes are too few to tell: that takes {needed}. The truth may lie outside this.")
 
+    figures = {**figures, "Low end of the range": low, "High end of the range": high}
     records = [{"method": method, "value": value} for method, value in figures.items()]
     about = {"split": "each class in turn", "condition": "generalized" * generalized, "metric": ACCURACY, "seed": seed}
     return Estimate("\n".join(lines), result_rows(data, records, transductive=True, **about))
 
 
-def _trial(
-    data: RecognitionData, filed: np.ndarray, fit: Callable, groups: list, generalized: bool, seed: int
-) -> pd.DataFrame:
-    """Hold out these groups of classes in one fit, and mark each tested image. "None of these" counts as wrong."""
-    y = pd.Series(data.y)
-    place_in_class = y.sample(frac=1, random_state=seed).groupby(y).cumcount().sort_index().to_numpy()
-    used, held_out = filed & (place_in_class < MOST_PER_CLASS), y.isin(np.concatenate(groups)).to_numpy()
-    tested = used & (held_out | (generalized & (place_in_class % 5 == 4)))
+def _trial(X: np.ndarray, y: pd.Series, fit: Callable, groups: pd.Series, generalized: bool) -> pd.DataFrame:
+    """Hold out the classes that have a group, and mark each tested image. "None of these" counts as wrong.
 
-    model = fit(used & ~tested, list(np.unique(data.y[filed])))
-    answers, truth = model.classify(data.X[tested]), data.y[tested]
+    `y` has the class of some rows of X, in a random order.
+    """
+    held_out = y.isin(groups.index)
+    tested = held_out | (generalized & (y.groupby(y).cumcount() % 5 == 4))
+    truth = y[tested]
+    model = fit(y.index[~tested], np.unique(y))
+    answers = model.classify(X[truth.index])
 
     # One fit serves several groups, so a held-out image is kept from the classes of the other groups.
-    group_of = pd.Series({name: number for number, group in enumerate(groups) for name in group})
-    of_image, of_class = group_of.reindex(truth).to_numpy()[:, None], group_of.reindex(model.classes_).to_numpy()
-    elsewhere = np.abs(of_image - of_class) > 0
+    elsewhere = (
+        np.abs(np.subtract.outer(groups.reindex(truth).to_numpy(), groups.reindex(model.classes_).to_numpy())) > 0
+    )
     named = model.classes_[np.where(elsewhere, -np.inf, answers.log_proba).argmax(axis=1)]
-    return pd.DataFrame({"class": truth, "held out": held_out[tested], "right": (named == truth) & ~answers.unknown})
+    return pd.DataFrame({"y": truth, "held_out": held_out[tested], "right": (truth == named) & ~answers.unknown})
 
 
-def _accuracy_range(by_class: np.ndarray, n_new: int) -> tuple[float, float]:
+def _accuracy_range(by_class: Any, n_new: int) -> np.ndarray:
     """Student's 90% prediction interval for the mean accuracy of `n_new` further classes.
 
     The spread also counts one class that is always right and one that never is, as Laplace's rule would.
     Otherwise a few easy classes would promise exactly 100%.
     """
-    spread = np.std([*by_class, 0, 1], ddof=1) * np.sqrt(1 / n_new + 1 / len(by_class))
-    low, high = np.clip(stats.t.interval(0.9, len(by_class) - 1, by_class.mean(), spread), 0, 1)
-    return float(low), float(high)
+    n = len(by_class)
+    spread = np.std([*by_class, 0, 1], ddof=1) * np.sqrt(1 / n_new + 1 / n)
+    return np.clip(stats.t.interval(0.9, n - 1, by_class.mean(), spread), 0, 1)

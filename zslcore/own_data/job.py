@@ -1,25 +1,29 @@
 """What a job is for either task: describe the files, encode the images, estimate, fit, predict and save."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from IPython.display import HTML
 
 from zslcore.experiments.loading import with_features
-from zslcore.features.cache import cached_text, cached_transform, make_encoder
-from zslcore.own_data.batch import Batch, row_names
-from zslcore.own_data.estimate import Estimate
-from zslcore.own_data.pictures import page, paragraph, strip, tile
-from zslcore.own_data.predictions import Predictions
+from zslcore.features.cache import cached_text
+from zslcore.own_data.advice import plain_errors
+from zslcore.own_data.batch import Batch, image_id, read_batch, row_names
+from zslcore.own_data.estimate import NOT_ESTIMATED, Estimate
+from zslcore.own_data.gallery import HEAD, Section, gallery
+from zslcore.own_data.keywords import write_keywords
+from zslcore.own_data.predictions import Predictions, check_replaceable, header
 from zslcore.own_data.saved import Model
-from zslcore.storage import atomic, write_csv
+from zslcore.storage import write_csv, write_text
 
-MOST_SHOWN = 100  # labels in the gallery
-MOST_SUMMARISED = 20  # labels in the command's summary
+MOST_SUMMARISED = 20  # labels in summary.txt and in a notebook's gallery
+NOT_WRITTEN = "Nothing was written. To keep the predictions and the model, set output_dir and run again."
+USES = """In {folder}, gallery.html shows every tagged image, and predictions.csv has a row for each image.
+To add the tags to the photographs as keywords: exiftool -@ "{folder}/keywords.args"
+For other images: zslcore predict "{folder}" NEW_IMAGES -o new_predictions.csv"""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,8 +37,11 @@ class Job(ABC):
     collection : Batch
         Those, followed by the folder's other images.
     target : Batch or None
-        The images that `predict` names.
+        The images that the parameter `predict` names.
     features : str
+    by_name : bool
+        Whether the features come from an image-text model, which can find things by name.
+    device : str or None
     seed : int
     new : list of str
         The new labels or classes, in the user's order.
@@ -45,160 +52,159 @@ class Job(ABC):
     """
 
     data: Any
-    collection: Batch
     target: Batch | None
     features: str
+    by_name: bool
+    device: str | None
     seed: int
+    notes: list[str]
     new: list = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    estimated: Estimate = NOT_ESTIMATED
+    model: Any = None
+
+    uses_regions = False
+    each_image = "one class"
 
     def __post_init__(self) -> None:
-        self.text: pd.DataFrame | None = None
-        self.estimated: Estimate | None = None
+        self.collection = collection_of(self.data)
 
     def describe(self) -> list[str]:
         """How the files were read, which labels they hold, and which images will be predicted, a line for each."""
-        if self.target is not None:
-            batch = f"{len(self.target):,} images from `predict`"
-        elif self._predicts_held_out():
-            batch = f"{(~self.data.train).sum():,} held-out images, since every image has its answer already"
-        else:
-            batch = f"{len(self._own_batch()):,} images of the collection"
-        return [self._headline(), *self.data.notes, *self.notes, f"To predict: {batch}."]
+        batch, where = (self.target, "from `predict`") if self.target else (self._own_batch(), "of the collection")
+        headline = f"{self.data.name}: {len(self.collection):,} images, with {self.each_image} each."
+        return [headline, *self.data.notes, *self._notes(), *batch.notes, f"To predict: {len(batch):,} images {where}."]
 
+    @plain_errors()
     def encode(self, new_vocabulary: bool = False) -> None:
-        """Turn the images, and the names if the model reads text, into features. They are cached.
+        """Turn the images into features, through the cache. A file that cannot be read is left out, and named.
 
         Parameters
         ----------
         new_vocabulary : bool, default False
             Whether to learn the Fisher vocabulary again.
         """
-        if not self.collection.images:
-            return
-        self.data = with_features(self.data, self.features, self.seed, new_vocabulary)
-        encoder, others = self.data.encoder, self.data.unlabelled
+        said = self.describe()
+        self.data = with_features(self.data, self.features, self.seed, new_vocabulary, self.device)
+        self.collection = collection_of(self.data).encoded(self.data.encoder, self.uses_regions)
+        self.target = self.target and self.target.encoded(self.data.encoder, self.uses_regions)
+        self.model = None
+        self._follow_answers()
+        for line in self.describe():
+            if line not in said:
+                print(line)
 
-        X = np.vstack([self.data.X, cached_transform(encoder, others)]) if others else self.data.X
-        self.collection = replace(self.collection, X=X)
-        self.target = self.target.encoded(encoder) if self.target else None
-        self.text = cached_text(encoder, self._names()) if reads_names(self.data, self.features) else None
-
+    @plain_errors()
     def estimate(self) -> Estimate:
         """Say how accurate the job is likely to be, by treating known labels or classes as new ones."""
         self.estimated = self._estimate()
         return self.estimated
 
+    @plain_errors()
     def fit(self) -> None:
         """Fit `model` on all that is known."""
-        self.model = self._fitted(np.ones(len(self.data.train), bool))
+        self.model = None
+        self._follow_answers()
+        self.model = self._fitted()
 
-    def predict(self) -> Predictions:
-        """Apply the model. Its `table()` is what predictions.csv holds."""
-        if self.target is not None:
-            return self.model.apply(self.target)
-        if self._predicts_held_out():
-            return self._fitted(self.data.train).apply(self.collection.select(~self.data.train))
-        return self.model.apply(self._own_batch())
+    @plain_errors()
+    def predict(self, images: str | Path | None = None) -> Predictions:
+        """Apply the model, with every answer that is now in the file. Its `table()` is what predictions.csv holds.
+
+        Parameters
+        ----------
+        images : path, optional
+            Another folder, such as next week's. By default, the images that `describe` says.
+        """
+        self._follow_answers()
+        if images is None:
+            return self.predictions()
+        data = self.data
+        return self.model.apply(
+            read_batch([images], data.encoder, data.X.shape[1], data.feature_names, self.uses_regions)
+        )
+
+    def predictions(self) -> Predictions:
+        """What the model, as it stands, says of the images that `describe` says."""
+        return self.model.apply(self.target) if self.target else self._own_predictions()
 
     def gallery(self, predictions: Predictions) -> HTML:
-        """For each new label, what to expect of it in plain words, and its likeliest images.
+        """The first pages of gallery.html, for a notebook.
 
         Parameters
         ----------
         predictions : Predictions
         """
-        strips = []
-        for name, text, rows in self._findings(predictions, MOST_SHOWN):
-            strips.append(strip(name, text, (tile(predictions.batch, row) for row in rows[:6])))
+        sections = self._sections(predictions)[: min(len(self.new) or MOST_SUMMARISED, MOST_SUMMARISED)]
+        return HTML(gallery(predictions.batch, sections, [*predictions.batch.notes, "gallery.html has all the pages."]))
 
-        if len(self.new) > MOST_SHOWN:
-            strips.append(paragraph(f"These are the first {MOST_SHOWN}. predictions.csv has all {len(self.new):,}."))
-        return HTML("".join(strips))
-
-    def save(self, predictions: Predictions, folder: str | Path | None) -> None:
-        """Write predictions.csv, gallery.html, summary.txt and the model.
+    @plain_errors()
+    def save(self, predictions: Predictions, folder: str | Path | None, quiet: bool = False) -> None:
+        """Write predictions.csv, gallery.html, summary.txt, the keywords and the model, and say how to use them.
 
         Parameters
         ----------
         predictions : Predictions
         folder : path or None
             None writes nothing, and says so.
+        quiet : bool, default False
+            Whether to print nothing.
         """
-        if folder is None:
-            print(
-                "Nothing was written. To keep the predictions and the model, set output_dir at the top and run again."
-            )
-            return
+        said = NOT_WRITTEN if folder is None else self._write(predictions, Path(folder).expanduser().resolve())
+        if not quiet:
+            print(said)
 
-        folder = Path(folder).expanduser().resolve()
-        write_csv(predictions.table(), folder / "predictions.csv")
+    def _write(self, predictions: Predictions, folder: Path) -> str:
+        if folder == self.data.folder:
+            raise ValueError(f"The results need a folder of their own: in {folder} they would be read as annotations.")
+
+        # The readers pass over a folder that holds .started. The columns kept there tell ours from the user's.
+        table, path, columns = predictions.table(), folder / "predictions.csv", folder / ".started/columns.csv"
+        check_replaceable(path, [*table, *header(columns)])
+        write_csv(table, path)
+        write_csv(table.head(0), columns)
         self.model.save(folder)
+        write_keywords(predictions, folder)
 
-        gallery = page(self.data.name, self.gallery(predictions).data)
-        for name, text in {"gallery.html": gallery, "summary.txt": self._summary(predictions, folder)}.items():
-            with atomic(folder / name) as temporary:
-                temporary.write_text(text, "utf-8")
-        print(f"The predictions and the model are in {folder}")
+        *notes, _ = self.describe()
+        notes, sections = list(dict.fromkeys([*notes, *predictions.batch.notes])), self._sections(predictions)
+        write_text(HEAD + gallery(predictions.batch, sections, notes, folder), folder / "gallery.html")
 
-    def _summary(self, predictions: Predictions, folder: Path) -> str:
-        findings = [f"{name}: {text}" for name, text, _ in self._findings(predictions, MOST_SUMMARISED)]
-        paragraphs = [
-            *([self.estimated.text] if self.estimated else []),
-            *findings,
-            *self._advice(),
-            "predictions.csv has a row for each image, and gallery.html shows the likeliest ones.\n"
-            f'For other images: zslcore predict "{folder}" NEW_IMAGES -o new_predictions.csv',
-        ]
-        return "\n\n".join(paragraphs) + "\n"
+        uses = USES.format(folder=folder.as_posix())
+        findings = [f"{section.label}: {section.text}" for section in sections[:MOST_SUMMARISED]]
+        write_text("\n".join([*notes, "", self.estimated.text, "", *findings, "", uses, ""]), folder / "summary.txt")
+        return uses
 
-    def _advice(self) -> list[str]:
-        """What the user could do next to improve the result."""
-        return []
+    def _text(self, names: Any) -> pd.DataFrame | None:
+        """The vectors of these names: from the model, or those that came with ready features."""
+        if self.by_name:
+            return cached_text(self.data.encoder, names)
+        return None if self.data.text is None else self.data.text.filter(names, axis=0)
 
-    def _shown(self, predictions: Predictions) -> list:
-        """The new labels, or a few known ones when nothing is new."""
-        return self.new or list(predictions.probabilities)[:6]
+    def _notes(self) -> list[str]:
+        return self.notes
 
-    @abstractmethod
-    def _headline(self) -> str:
-        """The task, and the size of the data."""
-
-    @abstractmethod
-    def _names(self) -> list:
-        """Every label or class, new or known."""
+    def _follow_answers(self) -> None:  # noqa: B027
+        """Read the file of answers again, and bring any model up to date with it. Only tagging has answers."""
 
     @abstractmethod
     def _own_batch(self) -> Batch:
         """The part of the collection that is predicted when there is no `target`."""
 
     @abstractmethod
-    def _predicts_held_out(self) -> bool:
-        """Whether the collection leaves nothing to predict."""
+    def _own_predictions(self) -> Predictions: ...
 
     @abstractmethod
     def _estimate(self) -> Estimate: ...
 
     @abstractmethod
-    def _fitted(self, rows: np.ndarray) -> Model:
-        """A model that has met the annotations of these rows of `data` only."""
+    def _fitted(self) -> Model: ...
 
     @abstractmethod
-    def _findings(self, predictions: Predictions, most: int) -> list[tuple[Any, str, np.ndarray]]:
-        """For at most so many labels: the name, a few sentences, and the rows to show."""
+    def _sections(self, predictions: Predictions) -> list[Section]:
+        """The gallery's labels or classes, the new ones first."""
 
 
 def collection_of(data: Any) -> Batch:
     """The annotated images, and then the folder's others."""
-    others = [image.relative_to(data.folder).as_posix() for image in data.unlabelled]
+    others = [image_id(image.relative_to(data.folder)) for image in data.unlabelled]
     return Batch([*(data.ids or row_names(len(data.train))), *others], [*data.images, *data.unlabelled], data.X)
-
-
-def reads_names(data: Any, features: str) -> bool:
-    """Whether the features come from an image-text model, for which a name is evidence."""
-    return bool(data.images) and hasattr(make_encoder(features), "transform_text")
-
-
-def picked(table: Any, rows: np.ndarray) -> Any:
-    """The marked rows, without the copy that picking all of them would make."""
-    return table if rows.all() else table[rows]

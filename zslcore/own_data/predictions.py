@@ -1,14 +1,15 @@
 """What a model says about a batch."""
 
-import re
+import csv
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from zslcore.own_data.batch import Batch
+from zslcore.storage import spreadsheet_text
+from zslcore.validation import listed
 
 NONE_OF_THESE = "none of these"
 
@@ -25,28 +26,34 @@ class Predictions:
     chosen: pd.DataFrame
     if_none: str = ""
 
+    def tags(self) -> pd.Series:
+        """Each image's tags or class, as in "snow; boat"."""
+        names = self.chosen.columns.astype(str).to_numpy()
+        return pd.Series(["; ".join(names[row]) for row in self.chosen.to_numpy()], dtype=object)
+
     def table(self) -> pd.DataFrame:
         """What predictions.csv holds: the image, its tags or its class, then each probability."""
-        names = self.chosen.columns.to_numpy()
-        answers = ["; ".join(map(str, names[row])) or self.if_none for row in self.chosen.to_numpy()]
-
         image, answer = (f"({name})" if name in self.chosen else name for name in ("image", "prediction"))
-        first = pd.DataFrame({image: self.batch.ids, answer: answers})
+        first = pd.DataFrame({image: self.batch.ids, answer: self.tags().replace("", self.if_none).tolist()})
         return pd.concat([first, self.probabilities.round(4)], axis=1)
 
-    def likeliest(self, name: Any) -> np.ndarray:
-        """The rows in order of a label's probability, those that were given the label first."""
-        return np.lexsort([-self.probabilities[name].to_numpy(), ~self.chosen[name].to_numpy()])
 
-
-def check_replaceable(path: Path) -> None:
-    """Refuse to write predictions over anything but earlier predictions: a slip could cost a table of labels."""
+def check_replaceable(path: Path, columns: Iterable) -> None:
+    """Refuse to write over a table that has any column but these. Such a column may be the user's own work."""
     if path.is_dir() or path.suffix.lower() != ".csv":
         raise ValueError(f"Predictions are written as CSV, so give a file such as predictions.csv, not {path}.")
-    if not path.exists() or not path.stat().st_size:
-        return
 
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.read(100)
-    if not re.match(r"\(?image\)?,\(?prediction\)?,", header):
-        raise FileExistsError(f"{path} exists, and holds something other than predictions. Choose another name.")
+    ours = {spreadsheet_text(str(column)) for column in columns}
+    if others := [column for column in header(path) if column not in ours]:
+        raise FileExistsError(
+            f"{path} holds something other than these predictions: the columns {listed(others)}. "
+            "It is left as it is. Rename it, or choose another name for the output."
+        )
+
+
+def header(path: Path) -> list[str]:
+    """The first row of a CSV file, if there is such a file."""
+    if not path.exists():
+        return []
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        return next(filter(None, csv.reader(file)), [])

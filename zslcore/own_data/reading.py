@@ -11,18 +11,21 @@ import numpy as np
 import pandas as pd
 
 from zslcore.datasets.catalogue import DATASETS, read, tasks_of
-from zslcore.own_data.answers import read_answers
+from zslcore.features.cache import reads_names
+from zslcore.own_data.advice import plain_errors
+from zslcore.own_data.answers import AnswerLog
 from zslcore.own_data.batch import Batch, features_in, images_in
-from zslcore.own_data.evidence import evidence_from, read_prevalence
-from zslcore.own_data.job import Job, collection_of, reads_names
+from zslcore.own_data.evidence import counts_from
+from zslcore.own_data.job import Job, collection_of
 from zslcore.own_data.recognition import RecognitionJob
 from zslcore.own_data.tagging import TaggingJob
 from zslcore.readers.attributes import add_classes
 from zslcore.readers.cells import key
 from zslcore.readers.files import TABLE_SUFFIXES
 from zslcore.readers.limits import check_limit
-from zslcore.readers.new_labels import NewLabels, TypedLines, read_names, read_new_labels
+from zslcore.readers.new_labels import NewLabels, read_names, read_new_labels, read_prevalence
 from zslcore.storage import data_home
+from zslcore.tagging.tagger.names import check_names
 from zslcore.validation import listed
 
 NO_LABELS = (
@@ -31,6 +34,7 @@ NO_LABELS = (
 )
 
 
+@plain_errors()
 def read_job(
     dataset: str | Path,
     *,
@@ -44,6 +48,7 @@ def read_job(
     generalized: bool = True,
     read_as: str | None = None,
     seed: int = 0,
+    device: str | None = None,
 ) -> Any:
     """Read and check a user's files, as notebook 07 does.
 
@@ -58,7 +63,7 @@ def read_job(
     prevalence : str or dict, optional
         The share of the images that has each label, as in "snow: 5%".
     answers : path, optional
-        The yes and no about single images. By default, answers.csv in the folder.
+        An existing file of yes and no about single images. By default, answers.csv in the folder.
     predict : path, optional
         The images to predict. By default the folder "predict" in it, or else the collection itself.
     task : {"auto", "tagging", "recognition"}, default "auto"
@@ -69,28 +74,35 @@ def read_job(
     read_as : str, optional
         As for `load`: settles how a column or a file is read.
     seed : int, default 0
+    device : str, optional
+        Where a pretrained model runs, such as "cpu" or "cuda". By default, a graphics card if one can be used.
 
     Returns
     -------
     TaggingJob or RecognitionJob
         Call its `describe()`, `encode()`, `estimate()`, `fit()`, `review()`, `predict()` and `save()` in that order.
     """
-    leave_out = _not_training_data(new_names, predict, new_labels, answers)
+    names_file = new_names if os.path.isfile(os.path.expanduser(str(new_names))) else None
+    leave_out = list(filter(None, map(_path, [predict, new_labels, answers, names_file])))  # not training data
     if task == "auto":
         task = tasks_of(dataset, new_labels, new_names, read_as, leave_out)[0]
     data = replace(read(dataset, task, seed, read_as=read_as, leave_out=leave_out), source=dataset)
-    shared = {"data": data, "collection": collection_of(data), "target": _target(data, predict)}
-    shared |= {"features": features, "seed": seed}
+    by_name = bool(data.images) and reads_names(features)
+    shared = {
+        "target": _target(data, predict),
+        "features": features,
+        "by_name": by_name,
+        "device": device,
+        "seed": seed,
+    }
 
     if task == "recognition":
         if prevalence or answers:
             raise ValueError("prevalence and answers are for tagging, and this job has one class an image.")
-        return _recognition_job(shared, _path(new_labels), new_names, generalized)
+        return _recognition_job(data, shared, _path(new_labels), new_names, generalized)
 
-    built_in = data.folder is None or dataset in DATASETS
-    answers_file = data_home() / "answers" / f"{dataset}.csv" if built_in else data.folder / "answers.csv"
     source = read_new_labels(_path(new_labels) or data.new_labels, data.labels.columns, new_names, read_as)
-    return _tagging_job(shared, source or TypedLines({}), prevalence, _path(answers) or answers_file)
+    return _tagging_job(data, shared, source, prevalence, _answers_file(data, _path(answers)))
 
 
 def check_job(parameters: Mapping[str, Any]) -> list[str]:
@@ -104,12 +116,6 @@ def _path(given: str | Path | None) -> Path | None:
     return Path(given).expanduser().resolve() if given else None
 
 
-def _not_training_data(new_names: Any, *paths: str | Path | None) -> list[Path]:
-    """The paths among the parameters. `new_names` is one only if it is a file: a label may share a folder's name."""
-    is_file = os.path.isfile(os.path.expanduser(str(new_names)))
-    return [Path(path).expanduser() for path in [*paths, new_names if is_file else None] if path]
-
-
 def _target(data: Any, predict: str | Path | None) -> Batch | None:
     """The images that `predict` names, or those in the data's folder of that name."""
     if not predict and data.folder and (data.folder / "predict").exists():
@@ -119,120 +125,89 @@ def _target(data: Any, predict: str | Path | None) -> Batch | None:
     return images_in([predict]) if data.images else features_in([predict], data.X.shape[1], data.feature_names)
 
 
-def _needs_names(data: Any, task: str, names: list, otherwise: str) -> ValueError:
-    """The error for bare names with features that cannot read them."""
-    problem = f"Only the name of {listed(names)} is known"
-    if not data.images:
-        return ValueError(f"{problem}, which ready features cannot use. So {otherwise}.")
+def _answers_file(data: Any, given: Path | None) -> Path:
+    """The text file that answers are appended to. A workbook is read with the CSV file of the same name."""
+    if given is None:
+        built_in = data.folder is None or data.source in DATASETS
+        return data_home() / "answers" / f"{data.source}.csv" if built_in else data.folder / "answers.csv"
+    if not given.is_file():
+        raise FileNotFoundError(f"The file of answers {given} does not exist. To start one there, make an empty file.")
+    return given.with_suffix(".csv") if given.suffix.lower() == ".xlsx" else given
 
-    job = f'-p dataset "{data.source}"' + " -p task recognition" * (task == "recognition")
+
+def _needs_names(names: list, otherwise: str) -> ValueError:
+    """The error for bare names with features that cannot read them."""
     return ValueError(
-        f"{problem}. Finding things by name takes an image-text model, as in:\n"
-        f'  zslcore run your_own_data {job} -p features siglip -p new_names "{", ".join(map(str, names))}"\n'
-        f"Or {otherwise}."
+        f"Only the name of {listed(names)} is known. Finding things by name takes photographs and an image-text "
+        f"model: -p features siglip. Or {otherwise}."
     )
 
 
-def _tagging_job(shared: dict, source: NewLabels, prevalence: Any, answers_file: Path) -> TaggingJob:
-    data, collection, notes = shared["data"], shared["collection"], list(source.notes)
-    by_name = reads_names(data, shared["features"])
+def _tagging_job(data: Any, shared: dict, source: NewLabels, prevalence: Any, answers_file: Path) -> TaggingJob:
+    labels, counts = data.labels, counts_from(source, data.labels)
+    log = AnswerLog(answers_file, collection_of(data), [*source.names, *labels])
+    with_vectors = [] if data.text is None else list(data.text.index)
 
-    answers = read_answers(answers_file, collection.ids)
-    Y = _with_answers(data.labels.reindex(range(len(collection))), source.names, answers)
-    if len(answers):
-        notes.append(f"{len(answers):,} answers from {answers_file}, about {listed(answers['label'].unique(), 50)}.")
+    # A label is new if it is asked for, or if under half of the images are annotated for it. When none is asked
+    # for, those that only the answers or the ready features name take their place.
+    annotated = labels.notna().mean()
+    asked = source.names or [name for name in [*log.answers, *with_vectors] if name not in map(log.name, labels)]
+    wanted = dict.fromkeys([*asked, *annotated.index[annotated < 0.5]])
+    wanted = [label for label in wanted if annotated.get(label) != 1]
+    check_limit("The job", len({*labels, *wanted}), "labels or classes")
 
-    wanted = _wanted(source.names, data.labels, Y, notes)
-    evidence = evidence_from(source, data.labels)
-    described = [label for label in evidence.described() if label in wanted]
-    kinds = {label: _kinds(by_name, source.kind * (label in described), Y.get(label)) for label in wanted}
+    if shared["by_name"]:
+        check_names(wanted)
+        blank = []
+    else:  # noes alone say nothing of what a label looks like
+        described = {*labels, *with_vectors, *(counts.labels if counts else ())}
+        blank = [name for name in wanted if name not in described and 1 not in log.answers[log.name(name)].values()]
 
-    new, blank = [label for label in wanted if kinds[label]], [label for label in wanted if not kinds[label]]
-    if isinstance(source, TypedLines) and (bare := [label for label in blank if label in source.names]):
-        raise _needs_names(data, "tagging", bare, 'describe each by the known labels, as in "sink: stove, not sky"')
-    if not isinstance(source, TypedLines) and (silent := [n for n in source.names if n in new and n not in described]):
-        notes.append(f"The {source.kind} do not tie these to known labels, and so add nothing: {listed(silent, 50)}.")
+    notes, new = list(source.notes), [label for label in wanted if label not in blank]
+    if blank and source.kind == "typed lines":
+        raise _needs_names(blank, 'describe each by the known labels, as in "sink: stove, not sky"')
     if blank:
         notes.append(f"Not scored, since no image has them and nothing ties them to known labels: {listed(blank, 50)}.")
-    Y = Y.drop(columns=blank, errors="ignore")
-    if not new and (source.names or Y.columns.empty):
-        raise ValueError(f"No new label is left to score. {' '.join(notes)}" if wanted or source.names else NO_LABELS)
+    if asked and not new:
+        raise ValueError(
+            f"No new label is left to score: {listed(asked)} are annotated already, or nothing describes them."
+        )
+    if not new and labels.empty:
+        raise ValueError(NO_LABELS)
 
-    for kind in dict.fromkeys(kinds[label] for label in new):
-        notes.append(f"New labels, from {kind}: {listed((label for label in new if kinds[label] == kind), 50)}.")
-    stated = _stated(source.prevalence, prevalence, [*new, *Y.columns[Y.isna().any()]], notes)
+    stated = source.prevalence | read_prevalence(prevalence, [*new, *labels])  # the parameter wins over a line
+    notes += [f"Stated prevalence of {label}: {100 * share:g}%." for label, share in stated.items()]
     return TaggingJob(
-        **shared, new=new, notes=notes, Y=Y, evidence=evidence, described=described, prevalence=stated,
+        data=data, **shared, notes=notes, asked=new, source=source, counts=counts, prevalence=stated,
         answers_file=answers_file,
     )  # fmt: skip
 
 
-def _wanted(asked: list, labels: pd.DataFrame, Y: pd.DataFrame, notes: list[str]) -> list:
-    """The labels that are asked for, that only the answers name, or that under half of the images are annotated for."""
-    annotated = labels.notna().mean()
-    complete, sparse = labels.columns[annotated == 1], labels.columns[annotated < 0.5]
-    if needless := [label for label in asked if label in complete]:
-        notes.append(f"Annotated already, and so not new: {listed(needless, 50)}.")
-
-    candidates = dict.fromkeys([*asked, *Y.columns.drop(labels.columns), *sparse])
-    check_limit("With the answers, the job", len({*labels, *candidates}), "labels or classes")
-    return [label for label in candidates if label not in complete]
-
-
-def _kinds(by_name: bool, source: str, column: pd.Series | None) -> str:
-    """What is known of a label, in words. Noes alone say nothing of what it looks like."""
-    kinds = [kind for kind in ("their names" * by_name, source) if kind]
-    has_examples = column is not None and (column.notna() if kinds else column == 1).any()
-    return " and ".join([*kinds, "examples"] if has_examples else kinds)
-
-
-def _stated(in_lines: dict, parameter: Any, labels: list, notes: list[str]) -> dict:
-    """The prevalence that the user gives to any of these labels. The parameter wins over a line."""
-    stated = {label: share for label, share in in_lines.items() if label in labels}
-    stated |= read_prevalence(parameter, list(dict.fromkeys(labels)))
-    if stated:
-        notes.append(f"Stated prevalence: {', '.join(f'{label} {100 * share:g}%' for label, share in stated.items())}.")
-    return stated
-
-
-def _with_answers(Y: pd.DataFrame, asked: list, answers: pd.DataFrame) -> pd.DataFrame:
-    """The annotations with the answers written over them. A label that only the answers name gets a column."""
-    spelling = {key(label): label for label in [*asked, *Y.columns]}
-    answers = answers.assign(label=[spelling.setdefault(key(label), label) for label in answers["label"]])
-
-    Y = Y.astype(np.float32)
-    for label, about in answers.groupby("label", sort=False):
-        Y.loc[about["row"].to_numpy(), label] = about["answer"].to_numpy(np.float32)
-    return Y
-
-
-def _recognition_job(shared: dict, path: Path | None, new_names: Any, generalized: bool) -> RecognitionJob:
-    data, filed = shared["data"], shared["data"].y != ""
+def _recognition_job(data: Any, shared: dict, path: Path | None, new_names: Any, generalized: bool) -> RecognitionJob:
     attributes, names, notes = _described_classes(data, path, new_names)
-
-    if attributes.columns.empty and names and filed.sum() == len(shared["collection"]) and shared["target"] is None:
+    if attributes.columns.empty and names and all(data.y) and not data.unlabelled and shared["target"] is None:
         notes.append("There is nothing else to name, so these classes are ignored, and every image is named afresh.")
-        attributes, filed = pd.DataFrame(), np.zeros_like(filed)
+        attributes, data = pd.DataFrame(), replace(data, y=np.full_like(data.y, ""))
 
     spelling = {key(name): name for name in attributes.index}
     names = list(dict.fromkeys(spelling.setdefault(key(name), name) for name in names))
     bare = [name for name in names if name not in attributes.index]
     if bare or attributes.columns.empty:
-        _check_names_will_do(shared, bare, len(attributes))
-        if len(attributes.columns):
+        if attributes.shape[1]:
             notes.append(f"The attributes are not used, since there are none for {listed(bare)}. Names stand in.")
         attributes = pd.DataFrame(index=[*attributes.index, *bare])
+        _check_names_will_do(data, attributes.index, bare, shared["by_name"])
     check_limit("With the new names, the job", len(attributes), "labels or classes")
 
-    known = set(data.y[filed])
+    known = set(data.y) - {""}
     new = [name for name in dict.fromkeys([*names, *attributes.index]) if name not in known]
-    if len(attributes.columns) and (twins := attributes.loc[new].duplicated(keep=False)).any():
+    if attributes.shape[1] and (twins := attributes.loc[new].duplicated(keep=False)).any():
         raise ValueError(f"The new classes {listed(twins.index[twins])} have the same attributes as one another.")
     if len(known) == 1:
         raise ValueError(f"All the images are of the class {listed(known)}, and it takes two classes to learn from.")
 
     notes.append(f"New classes, which have no images yet: {listed(new, 50) or 'none'}.")
-    return RecognitionJob(**shared, new=new, notes=notes, attributes=attributes, filed=filed, generalized=generalized)
+    return RecognitionJob(data=data, **shared, new=new, notes=notes, attributes=attributes, generalized=generalized)
 
 
 def _described_classes(data: Any, path: Path | None, new_names: Any) -> tuple[pd.DataFrame, list[str], list[str]]:
@@ -248,14 +223,14 @@ def _described_classes(data: Any, path: Path | None, new_names: Any) -> tuple[pd
     return data.attributes, names, []
 
 
-def _check_names_will_do(shared: dict, bare: list, n_listed: int) -> None:
+def _check_names_will_do(data: Any, classes: pd.Index, bare: list, by_name: bool) -> None:
     """Refuse classes that have no attributes, unless their names can tell them apart."""
-    data = shared["data"]
-    by_name = reads_names(data, shared["features"])
-    if bare and not by_name:
-        raise _needs_names(data, "recognition", bare, "give every class a row in attributes.csv")
-    if not by_name or n_listed + len(bare) < 2:
+    readable = by_name or (data.text is not None and classes.isin(data.text.index).all())
+    if bare and not readable:
+        raise _needs_names(bare, "give every class a row in attributes.csv")
+    if not readable or len(classes) < 2:
         raise ValueError(
             f"{data.source} needs attributes.csv or attributes.xlsx, with a row per class; "
             'or the names of two classes or more: -p features siglip -p new_names "harbor, beach".'
         )
+    check_names(bare * by_name)

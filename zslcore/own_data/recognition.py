@@ -1,6 +1,7 @@
 """The job for one class an image."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 from zslcore.own_data.batch import Batch
 from zslcore.own_data.estimate import Estimate, estimate_recognition
-from zslcore.own_data.job import Job, picked
+from zslcore.own_data.gallery import Section
+from zslcore.own_data.job import Job
 from zslcore.own_data.predictions import NONE_OF_THESE, Predictions
 from zslcore.own_data.saved import Model
 from zslcore.recognition.classifier.estimator import ZeroShotClassifier
@@ -22,58 +24,53 @@ class RecognitionJob(Job):
     ----------
     attributes : DataFrame
         A row for each class, known or new. It has no columns when the classes are known by name alone.
-    filed : ndarray of bool
-        Marks the rows of `data` whose class is known.
     generalized : bool
         Whether the images to predict may be of known classes too.
     """
 
     attributes: pd.DataFrame
-    filed: np.ndarray
     generalized: bool
 
-    def review(self) -> None:
-        """There is no review for classes: to add examples of one, put them in its folder."""
+    def review(self, folder: str | Path | None = None) -> None:
+        """There is no review for classes: to add examples of one, put them in its folder.
 
-    def _headline(self) -> str:
-        return f"{self.data.name}: {len(self.collection):,} images, with one class each."
-
-    def _names(self) -> list:
-        return list(self.attributes.index)
+        Parameters
+        ----------
+        folder : path, optional
+            Not used.
+        """
 
     def _own_batch(self) -> Batch:
-        return self.collection.select(np.append(~self.filed, np.ones(len(self.collection) - len(self.filed), bool)))
+        """The images that have no class or, if all have one, those that are held out."""
+        unnamed = np.append(self.data.y == "", np.ones(len(self.data.unlabelled), bool))
+        return self.collection.select(unnamed if unnamed.any() else ~self.data.train)
 
-    def _predicts_held_out(self) -> bool:
-        return self.target is None and self.filed.sum() == len(self.collection)
+    def _own_predictions(self) -> Predictions:
+        is_held_out = all(self.data.y) and not self.data.unlabelled
+        model = self._fitted(self.data.train) if is_held_out else self.model
+        return model.apply(self._own_batch())
 
     def _estimate(self) -> Estimate:
-        return estimate_recognition(self.data, self.filed, self._classifier, len(self.new), self.generalized, self.seed)
+        return estimate_recognition(self.data, self._classifier, len(self.new), self.generalized, self.seed)
 
-    def _fitted(self, rows: np.ndarray) -> Model:
-        classifier = self._classifier(rows & self.filed, self._names())
+    def _fitted(self, rows: np.ndarray | None = None) -> Model:
+        classifier = self._classifier(self.data.y != "" if rows is None else rows, self.attributes.index)
         return Model("recognition", classifier, self.data.encoder, self.new, self.data.feature_names)
 
-    def _classifier(self, rows: np.ndarray, classes: list) -> ZeroShotClassifier:
+    def _classifier(self, rows: Any, classes: Any) -> ZeroShotClassifier:
         """Fitted on these rows of the data, to choose among these classes."""
-        X, y = (picked(self.data.X, rows), self.data.y[rows]) if rows.any() else (None, None)
-        attributes = None if self.attributes.columns.empty else self.attributes.loc[classes]
-        text = None if self.text is None else self.text.loc[classes]
+        y = self.data.y[rows]
+        generalized = self.generalized or set(y).issuperset(classes)  # with no new class to choose
+        X, y = (self.data.X[rows], y) if y.size else (None, None)
+        attributes = None if self.attributes.empty else self.attributes.loc[classes]
+        classifier = ZeroShotClassifier(generalized=generalized, random_state=self.seed)
+        return classifier.fit(X, y, attributes, self._text(classes))
 
-        generalized = self.generalized or set(classes) == set(self.data.y[rows])  # with no new class to choose
-        return ZeroShotClassifier(generalized=generalized, random_state=self.seed).fit(X, y, attributes, text)
-
-    def _findings(self, predictions: Predictions, most: int) -> list[tuple[Any, str, np.ndarray]]:
-        findings, n = [], len(predictions.batch)
-        for name in self._shown(predictions)[:most]:
-            given = predictions.chosen[name]
-            text = f"The answer for {given.sum():,} of {n:,} images"
-            if given.any():
-                text += f", with a mean confidence of {predictions.probabilities[name][given].mean():.0%}"
-            findings.append((name, text + ".", predictions.likeliest(name)[: given.sum()]))
-
-        unknown = np.flatnonzero(~predictions.chosen.any(axis=1))
-        text = f"{len(unknown):,} of {n:,} images look unlike every class."
-        if np.isinf(self.model.estimator.limits_.match):
-            text = "There are too few known classes to tell which images are of no class, so every image is named."
-        return [*findings, (NONE_OF_THESE, text, unknown)]
+    def _sections(self, predictions: Predictions) -> list[Section]:
+        likeliest_first = predictions.probabilities.max(axis=1).sort_values(ascending=False)
+        given = predictions.tags().replace("", NONE_OF_THESE)
+        sections = []
+        for name in [*predictions.chosen, NONE_OF_THESE]:
+            captions = likeliest_first[given == str(name)].map("Best class: {:.0%}".format).to_dict()
+            sections.append(Section(name, f"The answer for {len(captions):,} of {len(given):,} images.", captions))
+        return sections

@@ -1,22 +1,28 @@
 """The job for many labels an image."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from zslcore.own_data.answers import save_answer
+from zslcore.own_data.advice import plain_errors
+from zslcore.own_data.answers import WHOLE_LABEL, WORDS, AnswerLog, append_answer
 from zslcore.own_data.batch import Batch
 from zslcore.own_data.estimate import Estimate, estimate_tagging
-from zslcore.own_data.evidence import Evidence
-from zslcore.own_data.job import MOST_SUMMARISED, Job, picked
+from zslcore.own_data.gallery import Section, outlook, state
+from zslcore.own_data.job import Job
 from zslcore.own_data.predictions import Predictions
+from zslcore.own_data.review import LabelView
 from zslcore.own_data.saved import Model
+from zslcore.readers.cells import key
+from zslcore.readers.new_labels import NewLabels
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.tagger.estimator import ZeroShotTagger
+from zslcore.tagging.tagger.names import check_names
+from zslcore.validation import listed
 
 
 @dataclass(kw_only=True, eq=False)
@@ -25,36 +31,48 @@ class TaggingJob(Job):
 
     Attributes
     ----------
-    Y : DataFrame
-        The annotations and the answers, with a row for each image of the collection. NaN is "not annotated".
-    evidence : Evidence
+    asked : list of str
+        The new labels as the user's parameters and files name them. `new` has them as renamed, less the dropped.
+    source : NewLabels
         The user's lines, captions or counts.
-    described : list of str
-        The new labels that the evidence is about.
+    counts : Cooccurrence or None
+        What `source` says.
     prevalence : dict of str to float
         The shares of the images that the user stated.
     answers_file : Path
+    labels : list of str
+        The new labels, and then the known ones.
+    Y : DataFrame
+        The annotations and the answers, with a row for each image of the collection. NaN is "not annotated".
     """
 
-    Y: pd.DataFrame
-    evidence: Evidence
-    described: list
+    asked: list
+    source: NewLabels
+    counts: Cooccurrence | None
     prevalence: dict
     answers_file: Path
+    view: LabelView | None = None
+    Y: Any = None
 
-    @cached_property
-    def counts(self) -> Cooccurrence | None:
-        """The evidence as counts. The estimate and the fit share them, since captions take long to count."""
-        if not self.described:
-            return None
-        counts = self.evidence.counts()
-        return counts.select(label for label in counts.labels if label in self.data.labels or label in self.described)
+    uses_regions = True
+    each_image = "any number of labels"
 
-    def review(self) -> Any:
-        """The grid that asks yes or no about the most telling images, or None when no label is new."""
-        from zslcore.own_data.review import ReviewGrid
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._follow_answers()
 
-        return ReviewGrid(self) if self.new else None
+    @plain_errors()
+    def review(self, folder: str | Path | None = None) -> LabelView:
+        """The view in which tags are seen and corrected.
+
+        Parameters
+        ----------
+        folder : path, optional
+            Where the results are written again after each change, as `save` writes them.
+        """
+        self.view = LabelView(self, folder)
+        self._follow_answers()
+        return self.view
 
     def answer(self, label: str, row: int, answer: int | None) -> None:
         """Save one answer in `answers_file`, and update the model.
@@ -67,95 +85,121 @@ class TaggingJob(Job):
         answer : 1, 0 or None
             None takes an answer back.
         """
-        save_answer(self.answers_file, self.collection.ids, row, label, answer)
-        self.Y.loc[row, label] = np.nan if answer is None else answer
-        self.model.estimator.update(label, {row: answer})
+        self._record(self.collection.ids[row], label, WORDS[answer])
 
-    def outlook(self, label: str, tags: pd.Series) -> str:
-        """How many images have a label's tag, how right the tags are likely to be, and what was assumed.
+    def rename(self, label: str, name: str) -> None:
+        """Give a label another name, which the model then reads. Its answers go with it.
+
+        Parameters
+        ----------
+        label, name : str
+        """
+        name = name.strip()
+        others = {*self.labels, *self.log.dropped} - {label}
+        if not name or self.log.names.get(key(name)) in others:
+            raise ValueError("Type the new name in the box first. It must be one that no other label has or had.")
+        if self.by_name:
+            check_names([name])
+        self._record(WHOLE_LABEL, label, f"rename to {name}")
+
+    def drop(self, label: str) -> None:
+        """Leave a label out of the results. Its answers stay in the file.
 
         Parameters
         ----------
         label : str
-        tags : Series of bool
-            Whether each image has the tag.
         """
-        return _outlook(self.model.estimator.summary().loc[label], tags) + _reasons(
-            self.model.estimator.explain(label, 4)
+        if self.labels == [label]:
+            raise ValueError("The only label cannot be dropped. Rename it, or ask for other names.")
+        self._record(WHOLE_LABEL, label, "drop")
+
+    def keep(self, label: str) -> None:
+        """Bring back a label that was dropped.
+
+        Parameters
+        ----------
+        label : str
+        """
+        self._record(WHOLE_LABEL, label, "keep")
+
+    def _record(self, image: str, label: str, answer: str) -> None:
+        """The file is the one record: the model learns what it then holds, another notebook's rows included."""
+        append_answer(self.answers_file, image, label, answer)
+        self._follow_answers()
+
+    def _follow_answers(self) -> None:
+        given = [*self.asked, *self.data.labels]
+        self.log = log = AnswerLog(self.answers_file, self.collection, given)
+        self.new, self.labels = self._present(self.asked), self._present(given)
+
+        annotations = self.data.labels.rename(columns=log.name).reindex(
+            range(len(self.collection)), columns=self.labels
         )
+        answers = pd.DataFrame(log.answers, dtype=np.float32).reindex_like(annotations)
+        before, self.Y = self.Y, answers.fillna(annotations).astype(np.float32)
+        if self.model is None:
+            return
 
-    def _advice(self) -> list[str]:
-        lines = [
-            "To improve a label, answer yes or no about a few images: click in notebook 07, or type rows under the "
-            f"header image,label,answer in {self.answers_file}, and run again. These are the most telling:"
-        ]
-        for label in self.new[:MOST_SUMMARISED]:
-            rows = self.model.estimator.to_review(label, 5)
-            lines.append(f"  {label}: {', '.join(self.collection.ids[row] for row in rows)}")
-        return ["\n".join(lines)] if self.new else []
+        if self.labels != list(before):
+            self.model = self._fitted()
+        else:
+            changed = self.Y.fillna(-1) != before.fillna(-1)
+            for label in compress(self.labels, changed.any()):
+                self.model.estimator.update(label, self.Y.loc[changed[label], label])
+        if self.view:
+            self.view.follow()
 
-    def _headline(self) -> str:
-        return f"{self.data.name}: {len(self.collection):,} images to tag, with any number of labels each."
+    def _present(self, labels: list) -> list:
+        """The labels under their present names, less the dropped ones."""
+        return [name for name in dict.fromkeys(map(self.log.name, labels)) if name not in self.log.dropped]
 
-    def _names(self) -> list:
-        return list(dict.fromkeys([*self.new, *self.Y.columns]))
+    def _notes(self) -> list[str]:
+        unused = "Answers that are kept but not used, since"
+        findings = {
+            "New labels": self.new,
+            "Dropped labels": self.log.dropped,
+            f"Labels with answers in {self.answers_file}": [name for name, rows in self.log.answers.items() if rows],
+            f"{unused} their label is not in the job": [name for name in self.log.answers if name not in self.labels],
+            f"{unused} the collection has no such image": dict.fromkeys(self.log.unmatched),
+        }
+        return [*self.notes, *(f"{what}: {listed(names, 50)}." for what, names in findings.items() if names)]
 
     def _own_batch(self) -> Batch:
         return self.collection
 
-    def _predicts_held_out(self) -> bool:
-        return self.target is None and not self.new and bool(self.Y.notna().all(axis=None))
+    def _own_predictions(self) -> Predictions:
+        tagger = self.model.estimator
+        probabilities = pd.DataFrame(tagger.fitted_proba(), columns=tagger.classes_)
+        chosen = probabilities >= tagger.thresholds_
+        return Predictions(self.collection, probabilities[self.labels], chosen[self.labels])
 
     def _estimate(self) -> Estimate:
-        named_only = self.text is not None and len(self.described) < len(self.new)
-        return estimate_tagging(self.data, self.evidence, self.counts, named_only, self.seed)
+        return estimate_tagging(self.data, self.source, self.counts, self.seed)
 
-    def _fitted(self, rows: np.ndarray) -> Model:
-        rows = np.append(rows, np.ones(len(self.collection) - len(rows), bool))
-        X, Y = picked(self.collection.X, rows), picked(self.Y, rows)
+    def _fitted(self) -> Model:
+        log, labels = self.log, self.labels
+        counts = self.counts and self.counts.renamed(log.name)
+        counts = counts and counts.select(label for label in counts.labels if label in labels)
+        prevalence = {log.name(label): share for label, share in self.prevalence.items() if log.name(label) in labels}
 
         tagger = ZeroShotTagger(include_known=True, random_state=self.seed)
-        tagger.fit(X, Y if Y.size else None, self.counts, self.text, self.prevalence)
+        tagger.fit(self.collection.X, self.Y, counts, self._text(labels), prevalence, self.collection.regions)
         return Model("tagging", tagger, self.data.encoder, self.new, self.data.feature_names)
 
-    def _findings(self, predictions: Predictions, most: int) -> list[tuple[Any, str, np.ndarray]]:
-        findings = []
-        for label in self._shown(predictions)[:most]:
-            rows = predictions.likeliest(label)
-            if predictions.batch is self.collection and label in self.Y:  # the user's own marks would hide the model's
-                rows = rows[self.Y[label].isna().to_numpy()[rows]]
+    def _sections(self, predictions: Predictions) -> list[Section]:
+        summary, sections = self.model.estimator.summary(), []
+        marked = self.Y.notna()
+        if predictions.batch is not self.collection:  # findings and answers are about the collection
+            summary, marked = summary.assign(finding=""), marked.head(0)
 
-            tags = predictions.chosen[label]
-            findings.append((label, self.outlook(label, tags) if self.new else _tagged(tags) + ".", rows))
-        return findings
-
-
-def _tagged(tags: pd.Series) -> str:
-    return f"Tagged on {tags.sum():,} of {len(tags):,} images"
-
-
-def _outlook(about: pd.Series, tags: pd.Series) -> str:
-    """`about` is the label's row of the tagger's summary."""
-    sentences = [f"{_tagged(tags)}, at a probability of {about['threshold']:.0%} or more."]
-    if pd.notna(about["precision"]):
-        sentences.append(
-            f"Expect about {about['precision']:.0%} of the model's tags to be right "
-            f"({about['precision low']:.0%} to {about['precision high']:.0%}), "
-            f"and to find {about['recall']:.0%} of the images that have it."
-        )
-
-    answers = f" ({about['yes']:,} yes, {about['no']:,} no)" if about["yes"] + about["no"] else ""
-    source = "as you stated" if about["prevalence from"] == "stated" else f"from {about['prevalence from']}"
-    sentences.append(f"Evidence: {about['evidence']}{answers}.")
-    sentences.append(f"Assumed to be in {_percent(about['prevalence'])} of your images ({source}).")
-    return " ".join(sentences)
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.02 else f"{share:.1%}"
-
-
-def _reasons(weights: pd.Series) -> str:
-    """The known labels that raise and lower the new one's odds."""
-    groups = {"Likelier with": weights.index[weights > 0], "Less likely with": weights.index[weights < 0]}
-    return "".join(f" {what}: {', '.join(map(str, labels))}." for what, labels in groups.items() if len(labels))
+        for label, tags in predictions.chosen.items():
+            tagged = predictions.probabilities.loc[tags, label].sort_values(ascending=False)
+            answered, is_new = set(compress(marked.index, marked[label])), label in self.new
+            captions = {  # the user's own annotations of a known label need no check
+                row: state(probability, row in answered)
+                for row, probability in tagged.items()
+                if is_new or row not in answered
+            }
+            if captions or is_new:
+                sections.append(Section(label, outlook(summary.loc[label], tags), captions))
+        return sections
