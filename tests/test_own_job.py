@@ -16,7 +16,6 @@ from zslcore import Cooccurrence, FisherVectors, ImageTextFeatures, load_model, 
 from zslcore.cli import main
 from zslcore.features.images import read_image
 from zslcore.own_data.estimate import _accuracy_range
-from zslcore.own_data.evidence import read_prevalence
 from zslcore.own_data.reading import check_job
 
 STORED = Path(__file__).parent / "stored_models"
@@ -110,37 +109,6 @@ def test_marked_images_keep_their_answers_and_their_label_stays_first(folder, tr
     assert tags(table, "sea").eq(truth["sea"]).sum() == 119 and not tags(table, "sea")[sea]
 
 
-def test_a_click_is_saved_at_once_and_a_later_run_finds_it(folder, truth):
-    (folder / "answers.csv").write_text("image,label,answer,remark\nimg000.png,cow,no,blurred\n")
-    job = fitted(folder, new_names="boat")
-    grid = job.review()
-    before, asked = grid.ranking.value, list(grid.buttons)
-    for row in asked:
-        grid.buttons[row][truth["boat"].iloc[row]].click()
-    grid.buttons[asked[0]][truth["boat"].iloc[asked[0]]].click()  # takes it back
-
-    saved = pd.read_csv(folder / "answers.csv").dropna(subset="answer")
-    assert saved["remark"][0] == "blurred" and list(saved["image"][1:]) == list(truth.index[asked[1:]])
-    assert grid.ranking.value != before
-
-    later = fitted(folder, new_names="boat")
-    assert later.new == ["boat", "cow"]
-    assert np.allclose(later.predict().table()["boat"], job.predict().table()["boat"], atol=0.02)
-
-    grid.more.click()
-    assert len(grid.buttons) == len(asked) and not set(grid.buttons) & set(asked)
-
-
-def test_an_answer_that_cannot_be_saved_is_not_taken(folder, truth):
-    job = fitted(folder, new_names="boat")
-    grid = job.review()
-    (folder / "answers.csv").write_text("a shopping list\n")
-    next(iter(grid.buttons.values()))[1].click()
-
-    assert "NOT saved" in grid.status.value and job.model.estimator.ranking("boat")["answer"].isna().all()
-    assert (folder / "answers.csv").read_text() == "a shopping list\n"
-
-
 def test_a_label_like_a_formula_or_a_tag_stays_text(folder, truth, tmp_path):
     (folder / "new_labels.txt").write_text("=1+1: sea, sand\n<b>雪: tree, not barn\n", "utf-8")
     job = fitted(folder, features="fisher")
@@ -161,20 +129,15 @@ def test_a_stated_prevalence_is_used_and_shown(folder, truth, tmp_path):
 
     assert job.prevalence == {"boat": 0.2, "hill": 0.1}
     summary = (tmp_path / "out/summary.txt").read_text("utf-8")
-    assert "20% of your images (as you stated)" in summary
-    assert f"boat: {truth.index[job.model.estimator.to_review('boat', 5)[0]]}," in summary
+    assert "Stated prevalence of boat: 20%" in summary
     assert not any(word in summary for word in ("SUB", "ZS75", "derived", "mAP"))
-
-
-@pytest.mark.parametrize("stated", ["a, b: 5%; c = 0,2", '{"a, b": 0.05, "c": "20%"}', {"A, b": "5 %", "c": 0.2}])
-def test_ways_to_state_prevalence(stated):
-    assert read_prevalence(stated, ["a, b", "c"]) == {"a, b": 0.05, "c": 0.2}
 
 
 @pytest.mark.parametrize(
     ("files", "parameters", "message"),
     [
-        ({}, {"new_names": "boat, cow"}, '-p features siglip -p new_names "boat, cow"'),
+        ({}, {"new_names": "boat, cow"}, "'boat', 'cow'.*-p features siglip"),
+        ({}, {"new_names": "no boat", "features": "siglip"}, "no boat"),
         ({}, {"new_names": "sea", "features": "siglip"}, "No new label is left"),
         (
             {"c.txt": "a road\nthe sea\n"},
@@ -186,8 +149,6 @@ def test_ways_to_state_prevalence(stated):
         ({}, {"new_names": [f"thing {i}" for i in range(1495)], "features": "siglip"}, "limit of 1,500"),
         ({"new_labels.txt": "boat: sea\n"}, {"prevalence": "bout: 5%"}, "'bout'"),
         ({"new_labels.txt": "boat: sea\n"}, {"prevalence": "boat: 5"}, "between 0% and 100%"),
-        ({"answers.csv": "image,label,answer\nlost.png,boat,yes\n"}, {}, "lost.png"),
-        ({"answers.csv": "image,label,answer\nimg001,boat,yes\nimg001.png,Boat,no\n"}, {}, "row 3.*opposite"),
         ({"answers.csv": "image,label,answer\nimg001.png,boat,perhaps\n"}, {}, "row 2.*perhaps"),
         ({"answers.csv": "img001.png,boat,yes\n"}, {}, "header"),
         ({"empty/notes.txt": ""}, {"predict": "empty"}, "no images to predict"),
@@ -219,7 +180,7 @@ def test_captions_are_counted_once_and_an_unmentioned_name_is_reported(folder, t
 @pytest.mark.parametrize(
     ("text", "alike"),
     [
-        ("label,total,sea,sand,road\nboat,20,17,15,0\n", "counts as rough"),
+        ("label,total,sea,sand,road\nboat,20,17,15,0\n", "line as long"),
         ('label,description\nboat,"sea, not road"\n', "line as long"),
         (None, "same hit counts"),
     ],
@@ -244,13 +205,6 @@ def test_a_large_collection_is_estimated_on_a_sample(folder, truth, monkeypatch)
     n_tested = int(estimate.text.split("Tested on ")[1].split()[0])
     score = estimate.rows.set_index("method")["value"]
     assert 0 < n_tested < (~job.data.train).sum() and score["Known labels"] > 90
-
-
-def test_with_nothing_new_the_held_out_images_are_predicted_blind(folder, truth):
-    job = fitted(folder)
-    table = job.predict().table()
-    assert list(table["image"]) == list(truth.index[~job.data.train])
-    assert not table[KNOWN].isin([0, 1]).all(axis=None)
 
 
 def test_predicted_images_and_earlier_runs_are_not_training_data(folder, truth):

@@ -1,11 +1,8 @@
 """The `zslcore` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import argparse
-import atexit
-import gc
+import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from zslcore.datasets.catalogue import DATASETS, fetch
@@ -30,6 +27,7 @@ def _parser() -> argparse.ArgumentParser:
         "images", type=Path, nargs="+", metavar="IMAGES", help="folders or images, or one file of ready features"
     )
     predict.add_argument("-o", type=Path, required=True, metavar="FILE.csv", help="where the predictions go")
+    predict.add_argument("--device", help="such as cpu or cuda; by default a graphics card if one can be used")
     predict.set_defaults(command=_predict)
 
     reproduce = commands.add_parser("reproduce", help="rerun the real-data studies behind data/results/")
@@ -63,28 +61,18 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _predict(arguments: argparse.Namespace) -> None:
-    with _young_garbage_only():
-        from zslcore.own_data.predictions import check_replaceable
-        from zslcore.own_data.saved import load_model
-        from zslcore.storage import write_csv
+    from zslcore.own_data.keywords import write_keywords
+    from zslcore.own_data.predictions import check_replaceable
+    from zslcore.own_data.saved import load_model
+    from zslcore.storage import write_csv
 
-        output = arguments.o.expanduser()
-        check_replaceable(output)
-        table = load_model(arguments.run).predict(arguments.images)
-        write_csv(table, output)
-    print(f"The predictions for {len(table):,} images are in {output}")
-
-
-@contextmanager
-def _young_garbage_only() -> Iterator[None]:
-    """Keep Python from searching the libraries' own objects for garbage, which takes a third of a cold start."""
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, 10**6)
-    atexit.register(gc.freeze)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, middle, old)
+    output, model = arguments.o.expanduser().resolve(), load_model(arguments.run, arguments.device)
+    check_replaceable(output, model.estimator.classes_)
+    predictions = model.apply(model.read(arguments.images))
+    write_csv(predictions.table(), output)
+    print(*predictions.batch.notes, f"The predictions for {len(predictions.batch):,} images are in {output}", sep="\n")
+    if predictions.batch.images:
+        print(write_keywords(predictions, output.with_suffix(".keywords")))
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
@@ -111,6 +99,8 @@ def _notebooks(arguments: argparse.Namespace) -> None:
 
 def main(argv: list[str] | None = None) -> int:
     """Run the command. A fault in the input is one message and exit status 1, with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows would get a code page that lacks most letters
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     try:
         arguments.command(arguments)

@@ -22,7 +22,6 @@ from zslcore.storage import write_csv, write_text
 MOST_SUMMARISED = 20  # labels in summary.txt and in a notebook's gallery
 NOT_WRITTEN = "Nothing was written. To keep the predictions and the model, set output_dir and run again."
 USES = """In {folder}, gallery.html shows every tagged image, and predictions.csv has a row for each image.
-To add the tags to the photographs as keywords: exiftool -@ "{folder}/keywords.args"
 For other images: zslcore predict "{folder}" NEW_IMAGES -o new_predictions.csv"""
 
 
@@ -159,17 +158,18 @@ class Job(ABC):
 
         # The readers pass over a folder that holds .started. The columns kept there tell ours from the user's.
         table, path, columns = predictions.table(), folder / "predictions.csv", folder / ".started/columns.csv"
-        check_replaceable(path, [*table, *header(columns)])
+        check_replaceable(path, [*predictions.chosen, *header(columns)])
         write_csv(table, path)
         write_csv(table.head(0), columns)
         self.model.save(folder)
-        write_keywords(predictions, folder)
+        uses = USES.format(folder=folder)
+        if predictions.batch.images:
+            uses += f"\n{write_keywords(predictions, folder)}"
 
         *notes, _ = self.describe()
         notes, sections = list(dict.fromkeys([*notes, *predictions.batch.notes])), self._sections(predictions)
         write_text(HEAD + gallery(predictions.batch, sections, notes, folder), folder / "gallery.html")
 
-        uses = USES.format(folder=folder.as_posix())
         findings = [f"{section.label}: {section.text}" for section in sections[:MOST_SUMMARISED]]
         write_text("\n".join([*notes, "", self.estimated.text, "", *findings, "", uses, ""]), folder / "summary.txt")
         return uses

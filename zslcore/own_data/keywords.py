@@ -21,12 +21,16 @@ ARGUMENTS = f"{ADD}{BOTH_PASSES}-execute\n{TIDY}{DONE}{BOTH_PASSES}"
 NOTHING_TO_DO = "-echo\nNo photograph has a tag.\n"
 
 
-def write_keywords(predictions: Predictions, folder: Path) -> None:
-    """Write keywords.csv and keywords.args for the photographs, and sidecars.csv and sidecars.args for a.jpg.xmp."""
+def write_keywords(predictions: Predictions, folder: Path) -> str:
+    """Write keywords.csv and keywords.args for the photographs, and sidecars.csv and sidecars.args for a.jpg.xmp.
+
+    Returns a sentence that gives the command.
+    """
+    (folder / ".started").mkdir(parents=True, exist_ok=True)  # so that these tables are never read as annotations
     tags = predictions.tags().replace("^(?=[=+@-])", " ", regex=True)  # ExifTool drops the space; Excel runs no formula
     tagged = {
         image.resolve().as_posix(): keywords
-        for image, keywords in zip(predictions.batch.images, tags, strict=False)  # ready features have no images
+        for image, keywords in zip(predictions.batch.images, tags, strict=True)
         if keywords and "\n" not in str(image)  # the rest of such a name would be read as an option
     }
     files = "\n".join(tagged)
@@ -39,3 +43,4 @@ def write_keywords(predictions: Predictions, folder: Path) -> None:
         write_text(rows.to_csv(index=False), table)
         arguments = ARGUMENTS.format(existing=existing, table=table, suffix=suffix, files=files)
         write_text(arguments if tagged else NOTHING_TO_DO, table.with_suffix(".args"))
+    return f'To add the tags to the photographs as keywords: exiftool -@ "{folder / "keywords.args"}"'

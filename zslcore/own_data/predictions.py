@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from zslcore.own_data.batch import Batch
-from zslcore.storage import spreadsheet_text
+from zslcore.storage import plain_text
 from zslcore.validation import listed
 
 NONE_OF_THESE = "none of these"
@@ -39,12 +39,12 @@ class Predictions:
 
 
 def check_replaceable(path: Path, columns: Iterable) -> None:
-    """Refuse to write over a table that has any column but these. Such a column may be the user's own work."""
+    """Refuse to write over a table that has any column but our first two and these. Such a column may be the user's own work."""
     if path.is_dir() or path.suffix.lower() != ".csv":
         raise ValueError(f"Predictions are written as CSV, so give a file such as predictions.csv, not {path}.")
 
-    ours = {spreadsheet_text(str(column)) for column in columns}
-    if others := [column for column in header(path) if column not in ours]:
+    ours = {"image", "prediction", "(image)", "(prediction)", *map(str, columns)}
+    if others := [column for column in header(path) if plain_text(column) not in ours]:
         raise FileExistsError(
             f"{path} holds something other than these predictions: the columns {listed(others)}. "
             "It is left as it is. Rename it, or choose another name for the output."

@@ -124,6 +124,7 @@ class TaggingJob(Job):
 
     def _record(self, image: str, label: str, answer: str) -> None:
         """The file is the one record: the model learns what it then holds, another notebook's rows included."""
+        AnswerLog(self.answers_file, self.collection, [])  # a file with a fault is not added to
         append_answer(self.answers_file, image, label, answer)
         self._follow_answers()
 
