@@ -20,7 +20,7 @@ import pandas as pd
 
 import zslcore
 from zslcore.datasets.catalogue import read
-from zslcore.own_data.evidence import evidence_from
+from zslcore.own_data.evidence import counts_from
 from zslcore.readers.new_labels import read_new_labels
 
 SIZES = ("small", "tall", "wide", "images")
@@ -112,7 +112,7 @@ def counts_job(kind, n, k):
     }
     tables[kind]().to_csv(path)
     names = ",".join(new.index) if kind == "captions" else None
-    return lambda: evidence_from(read_new_labels(path, known.columns, names), known).counts()
+    return lambda: counts_from(read_new_labels(path, known.columns, names), known)
 
 
 def notebook_job(notebook, task, *size):

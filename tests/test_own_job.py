@@ -140,15 +140,15 @@ def test_a_stated_prevalence_is_used_and_shown(folder, truth, tmp_path):
         ({}, {"new_names": "no boat", "features": "siglip"}, "no boat"),
         ({}, {"new_names": "sea", "features": "siglip"}, "No new label is left"),
         (
-            {"c.txt": "a road\nthe sea\n"},
-            {"new_labels": "c.txt", "new_names": '["boat","cow"]'},
+            {"captions.txt": "a road\nthe sea\n"},
+            {"new_labels": "captions.txt", "new_names": '["boat","cow"]'},
             "No new label is left",
         ),
         ({"new_labels.txt": "boat: see\ncow: bran, gras\n"}, {}, "(?s)'see'.*'bran'.*'gras'"),
         ({"new_labels.txt": "sea: sand\n"}, {}, "already annotated"),
         ({}, {"new_names": [f"thing {i}" for i in range(1495)], "features": "siglip"}, "limit of 1,500"),
         ({"new_labels.txt": "boat: sea\n"}, {"prevalence": "bout: 5%"}, "'bout'"),
-        ({"new_labels.txt": "boat: sea\n"}, {"prevalence": "boat: 5"}, "between 0% and 100%"),
+        ({"new_labels.txt": "boat: sea\n"}, {"prevalence": "boat: 5"}, "0% to 100%"),
         ({"answers.csv": "image,label,answer\nimg001.png,boat,perhaps\n"}, {}, "row 2.*perhaps"),
         ({"answers.csv": "img001.png,boat,yes\n"}, {}, "header"),
         ({"empty/notes.txt": ""}, {"predict": "empty"}, "no images to predict"),
@@ -172,6 +172,7 @@ def test_captions_are_counted_once_and_an_unmentioned_name_is_reported(folder, t
     parameters = {"new_labels": tmp_path / "captions.txt", "new_names": "boat, tent", "features": "fisher"}
 
     assert any("Not scored" in line and "'tent'" in line for line in check_job({"dataset": folder} | parameters))
+    calls.clear()
     job = fitted(folder, **parameters)
     assert "the same captions" in job.estimate().text
     assert len(calls) == 1 and job.new == ["boat"]
@@ -355,7 +356,7 @@ def test_a_damaged_or_foreign_model_is_refused(tmp_path, damage, message):
 def test_predict_replaces_only_predictions_and_imports_no_notebook(tmp_path, capsys):
     command = ["predict", str(STORED / "1-tagging-fisher"), str(STORED / "1-tagging-fisher/images"), "-o"]
     (tmp_path / "labels.csv").write_text("image,tags\n")
-    assert main([*command, str(tmp_path / "labels.csv")]) == 1 and "other than predictions" in capsys.readouterr().err
+    assert main([*command, str(tmp_path / "labels.csv")]) == 1 and "'tags'" in capsys.readouterr().err
     assert (tmp_path / "labels.csv").read_text() == "image,tags\n"
 
     assert main([*command, str(tmp_path / "out.csv")]) == 0

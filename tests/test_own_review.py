@@ -63,7 +63,7 @@ def test_two_notebooks_learn_from_each_other_and_from_typed_rows(folder, truth):
 @pytest.mark.parametrize(
     "text",
     [
-        "# Checked in May\nremark;Answer;Image;Label\nblurred;no;img000.png;boat\n# to be continued",
+        "# Checked in May\nremark;Answer;Image;Label\nblurred;no;img000.png;boat\n# by us; then; you\n# to be continued",
         "\ufeffimage,label,answer\r\nimg000.png,boat,no\r\nimg007.png,boat,\r\n",  # as 0.2.0 leaves it
         "image\tlabel\tanswer\nIMG000\tboat\tyes\nimg000.png\tboat\t0\n",
     ],

@@ -42,7 +42,7 @@ class AnswerLog:
             for number, row in rows.items():
                 cells = dict(zip_longest(header, map(plain_text, row), fillvalue=""))
                 image, label, answer = map(cells.get, COLUMNS)
-                if answer and not self._take(image, label, answer, collection):
+                if answer and not self._take(image, label, answer, collection) and not row[0].startswith("#"):
                     raise ValueError(f"{file}, row {number}: expected an image, a label, and yes or no, not {row}.")
 
     def name(self, label: str) -> str:
@@ -55,12 +55,14 @@ class AnswerLog:
         if image == WHOLE_LABEL:
             return self._change(label, answer)
 
-        row, value = collection.find(image), VALUES.get(meaning(answer))
-        if row is None:
+        value = VALUES.get(meaning(answer))
+        if not label or value is None:
+            return False
+        if (row := collection.find(image)) is None:
             self.unmatched.append(image)
         else:
             self.answers[label][row] = value
-        return bool(label) and value is not None
+        return True
 
     def _change(self, label: str, change: str) -> bool:
         match change.split(maxsplit=2):
@@ -85,9 +87,8 @@ def append_answer(path: Path, image: str, label: str, answer: str) -> None:
         cells = {"image": image, "label": label, "answer": answer}
         row = [spreadsheet_text(cells.get(column, "")) for column in header or COLUMNS]
 
-        with path.open("a+", encoding="utf-8-sig", newline="") as file:
-            file.seek(0)
-            if file.read()[-1:] not in "\r\n":  # the last line was typed without its end
+        with path.open("a", encoding="utf-8-sig", newline="") as file:
+            if path.read_bytes()[-1:] not in b"\r\n":  # the last line was typed without its end
                 file.write("\r\n")
             csv.writer(file, delimiter=separator).writerows([row] if header else [COLUMNS, row])
 

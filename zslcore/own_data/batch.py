@@ -1,10 +1,10 @@
 """The images that predictions are asked for."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -34,23 +34,14 @@ class Batch:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def encoded(self, encoder: Any, regions: bool = True) -> Self:
+    def encoded(self, encoder: Any, regions: bool = True) -> "Batch":
         """The images that can be read, with their features, through the cache."""
         if not self.images:
             return self
         X, found, unreadable = cached_features(encoder, self.images, regions)
-        readable = self.select([image not in unreadable for image in self.images])
-        return replace(readable, X=X, regions=found, notes=[*self.notes, *skipped_notes(unreadable, len(X), None)])
-
-    def select(self, marked: Any) -> Self:
-        """The rows that a boolean array marks."""
-        return replace(
-            self,
-            ids=list(compress(self.ids, marked)),
-            images=list(compress(self.images, marked)),
-            X=self.X[marked] if self.X.size else self.X,
-            regions=None if self.regions is None else self.regions[marked],
-        )
+        readable = [image not in unreadable for image in self.images]
+        notes = [*self.notes, *skipped_notes(unreadable, len(X), None)]
+        return Batch(list(compress(self.ids, readable)), list(compress(self.images, readable)), X, found, notes)
 
     def find(self, name: str) -> int | None:
         """The row of the one image that a name in answers.csv means.
@@ -60,10 +51,9 @@ class Batch:
         """
         if name in self._rows:
             return self._rows.get(name)
-        matches = self._matcher.matches(name)
-        depth = len(path_parts(name))
-        if len(matches) == 1 and (len(path_parts(matches[0])) == depth or (depth == 1 and self._all_in_folders)):
-            return self._rows.get(*matches)
+        match self._matcher.matches(name, whole=len(path_parts(name)) > 1 or not self._all_in_folders):
+            case [image]:
+                return self._rows[image]
         return None
 
     @cached_property

@@ -57,9 +57,10 @@ def estimate_tagging(data: TaggingData, source: NewLabels, counts: Cooccurrence 
     regions = None if data.regions is None else data.regions[rows]
     data = replace(data, X=data.X[rows], regions=regions, labels=labels.loc[:, usable], train=train)
     annotated = TaggingProtocol(data, seed, partitions=1)
-    protocols = _like_the_new_labels(annotated, source, counts) if counts else {}
-    if data.text is not None:
-        protocols = {**protocols, "a name alone": annotated.with_counts(None, "names")}
+    if counts:
+        protocols = _like_the_new_labels(annotated, source, counts)
+    else:
+        protocols = {} if data.text is None else {"a name alone": annotated.with_counts(None, "names")}
 
     share = [{"value": annotated.Y_test.mean().mean()}]
     results = {

@@ -1,6 +1,7 @@
 """The job for one class an image."""
 
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,9 @@ class RecognitionJob(Job):
     def _own_batch(self) -> Batch:
         """The images that have no class or, if all have one, those that are held out."""
         unnamed = np.append(self.data.y == "", np.ones(len(self.data.unlabelled), bool))
-        return self.collection.select(unnamed if unnamed.any() else ~self.data.train)
+        rows, whole = unnamed if unnamed.any() else ~self.data.train, self.collection
+        X = whole.X[rows] if self.model else whole.X  # before the fit, there may be no features yet
+        return Batch(list(compress(whole.ids, rows)), list(compress(whole.images, rows)), X)
 
     def _own_predictions(self) -> Predictions:
         is_held_out = all(self.data.y) and not self.data.unlabelled

@@ -156,10 +156,14 @@ class TaggingJob(Job):
 
     def _notes(self) -> list[str]:
         unused = "Answers that are kept but not used, since"
+        path = self.answers_file
         findings = {
+            "Files that look like answers and are not read": sorted(
+                {file.name for file in path.parent.glob("[Aa]nswers*.*")} - {path.name, f"{path.stem}.xlsx"}
+            ),
             "New labels": self.new,
             "Dropped labels": self.log.dropped,
-            f"Labels with answers in {self.answers_file}": [name for name, rows in self.log.answers.items() if rows],
+            f"Labels with answers in {path}": [name for name, rows in self.log.answers.items() if rows],
             f"{unused} their label is not in the job": [name for name in self.log.answers if name not in self.labels],
             f"{unused} the collection has no such image": dict.fromkeys(self.log.unmatched),
         }
