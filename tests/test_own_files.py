@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from zslcore.datasets.catalogue import read, tasks_of
-from zslcore.own_data.evidence import evidence_from
+from zslcore.own_data.evidence import counts_from
 from zslcore.readers import limits
 from zslcore.readers.attributes import read_attributes
 from zslcore.readers.new_labels import read_new_labels
@@ -245,7 +245,7 @@ def test_bad_attributes(tmp_path, cell, message):
 )
 def test_every_way_to_describe_a_new_label(tmp_path, name, text, names):
     (tmp_path / name).write_text(text, "utf-8")
-    counts = evidence_from(read_new_labels(tmp_path / name, CLEAN.columns, names), CLEAN).counts().to_frame()
+    counts = counts_from(read_new_labels(tmp_path / name, CLEAN.columns, names), CLEAN).to_frame()
     assert counts.loc["kitten", "cat"] > 2 * counts.loc["kitten", "red car"]
 
 

@@ -14,7 +14,6 @@ from sklearn.base import clone
 
 from zslcore import Cooccurrence, FisherVectors, ImageTextFeatures, load_model, read_job
 from zslcore.cli import main
-from zslcore.features.images import read_image
 from zslcore.own_data.estimate import _accuracy_range
 from zslcore.own_data.reading import check_job
 
@@ -41,23 +40,11 @@ def draw_scenes(folder, n, seed):
 
 
 @pytest.fixture(autouse=True)
-def small_models(monkeypatch, cache):
+def small_models(monkeypatch, cache, striped_model):
     """An image-text model for the striped images, which needs no download, and a small vocabulary."""
-
-    def transform(self, images):
-        stripes = np.array(
-            [np.asarray(read_image(image).convert("L")).mean(0).reshape(12, 4).mean(1) for image in images]
-        )
-        return (stripes / np.linalg.norm(stripes, axis=1, keepdims=True)).astype(np.float32)
-
-    def transform_text(self, names):
-        names = list(names)
-        return pd.DataFrame(np.eye(12, dtype=np.float32)[[THINGS.index(name) for name in names]], names)
-
+    striped_model(THINGS)
     encoders = {"siglip": ImageTextFeatures(), "fisher": FisherVectors(8, 4, bin_sizes=(4,), n_descriptors=2000)}
-    monkeypatch.setattr("zslcore.experiments.loading.make_encoder", lambda features, seed: clone(encoders[features]))
-    monkeypatch.setattr(ImageTextFeatures, "transform", transform)
-    monkeypatch.setattr(ImageTextFeatures, "transform_text", transform_text)
+    monkeypatch.setattr("zslcore.experiments.loading.make_encoder", lambda features, *_: clone(encoders[features]))
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import pandas as pd
 from IPython.display import HTML
 
 from zslcore.experiments.loading import with_features
-from zslcore.features.cache import cached_text
 from zslcore.own_data.advice import plain_errors
 from zslcore.own_data.batch import Batch, image_id, read_batch, row_names
 from zslcore.own_data.estimate import NOT_ESTIMATED, Estimate
@@ -177,7 +176,7 @@ class Job(ABC):
     def _text(self, names: Any) -> pd.DataFrame | None:
         """The vectors of these names: from the model, or those that came with ready features."""
         if self.by_name:
-            return cached_text(self.data.encoder, names)
+            return self.data.encoder.transform_text(names)
         return None if self.data.text is None else self.data.text.filter(names, axis=0)
 
     def _notes(self) -> list[str]:
