@@ -120,7 +120,7 @@ def photos(tmp_path):
 @pytest.fixture
 def striped_model(monkeypatch):
     """Call it with twelve things. `ImageTextFeatures` then needs no download, and sees thing i where an image's
-    upright stripe i of twelve is bright. The stripes are its regions. Any other name is something that no image has.
+    upright stripe i of twelve is bright. A stripe is two regions. Any other name is something that no image has.
     """
 
     def word(text):
@@ -131,9 +131,10 @@ def striped_model(monkeypatch):
 
         def encode(images):
             rows = [np.asarray(read_image(image).convert("L").resize((12, 1), Image.BOX))[0] for image in images]
-            brightness = np.clip((np.array(rows) - 70) / 120, 0, 2)[..., None]
-            regions = word("any photograph") + 0.6 * brightness * things_vectors
-            return list(zip(unit_rows(regions.mean(axis=1) + word("a scene") / 5), as_bytes(regions), strict=True))
+            brightness = np.clip((np.array(rows, float) - 70) / 120, 0, 2)[..., None]
+            seen = 0.6 * brightness * things_vectors
+            regions = np.repeat(word("any photograph") + seen, 2, axis=1)
+            return list(zip(unit_rows(word("any photograph") + seen.sum(axis=1)), as_bytes(regions), strict=True))
 
         def sentences(self, texts):
             names = [text.removeprefix("a photo of a ").removeprefix("a photo containing ") for text in texts]

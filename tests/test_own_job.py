@@ -326,8 +326,8 @@ def test_a_stored_model_opens_and_answers_as_it_did(name):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer zslcore"),
-        (lambda text: text.replace("ZeroShotTagger", "Path"), "holds a Path"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "newer zslcore"),
+        (lambda text: text.replace("FisherVectors", "Path"), "holds a Path"),
         (lambda text: json.dumps(json.loads(text) | {"pair": "other"}), "two different models"),
         (lambda text: text.replace('"model":', '"other":'), "damaged"),
         (lambda text: text[:100], "cannot be opened"),
