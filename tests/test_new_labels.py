@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 
 from zslcore.readers.new_labels import read_names, read_new_labels, read_prevalence
-from zslcore.tagging.typed_lines import parse_description, parse_descriptions
+from zslcore.tagging.typed_lines import parse_descriptions
 
 KNOWN = pd.Index(["A-", "A", "C", "c", "Doe, Jane", "no entry", "t-shirt", "wing::blue", "#tbt", "St. John", "sky"])
 
 
 def signs(description):
-    found = parse_description("new", description, KNOWN)
+    found = parse_descriptions({"new": description}, KNOWN)["new"]
     return found[found != 0].to_dict()
 
 

@@ -160,9 +160,9 @@ def _stretched(values: np.ndarray) -> np.ndarray:
 
 
 def check_images(images: Iterable[ImageLike]) -> list[ImageLike]:
-    """Return the images as a list, refusing an empty one and a lone image."""
-    lone = isinstance(images, str | Path | bytes | Image.Image)
-    if lone or (isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4):
+    """Return the images as a list, refusing an empty one and a single image."""
+    is_single = isinstance(images, str | Path | bytes | Image.Image)
+    if is_single or (isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4):
         raise ValueError("Give a list of images, even for one: [image].")
     images = list(images)
     if not images:
@@ -173,7 +173,7 @@ def check_images(images: Iterable[ImageLike]) -> list[ImageLike]:
 def broken(images: Iterable[ImageLike], quick: bool = False) -> dict[int, str]:
     """Why each image that cannot be read cannot, by its position.
 
-    Damage shows only when a file is decoded. `quick` takes files, and trusts a JPEG or PNG that is not cut short.
+    Damage shows only when a file is decoded. `quick` takes files, and passes a JPEG or PNG that is not cut short.
     """
     reasons = {}
     for position, image in enumerate(images):
@@ -192,7 +192,8 @@ def listing_broken(images: Sequence[ImageLike]) -> Iterator[None]:
         yield
     except BrokenImageError as first:
         reasons = broken(images)
-        lines = [f"  {images[i] if isinstance(images[i], str | Path) else i}: {why}" for i, why in reasons.items()]
+        names = [image if isinstance(image, str | Path) else position for position, image in enumerate(images)]
+        lines = [f"  {names[position]}: {reason}" for position, reason in reasons.items()]
         message = "\n".join([f"{len(lines)} of {len(images)} images cannot be read:", *lines])
         error = BrokenImageError(message if reasons else first)
         error.reasons = reasons

@@ -76,7 +76,7 @@ def read_voc(sources: Sources) -> Tags:
             is_sound = claims[folder, name] == 1 and len(matches(name)) == 1
             names[path.name] = name if is_sound else printable(path.stem)
         for path, image in zip(paths, sources.locate(names, folder / "*.xml"), strict=True):
-            tags[image].update(map(spelling.get, objects[path]))
+            tags[image].update(spelling[name] for name in objects[path])
     return tags
 
 

@@ -18,7 +18,7 @@ from zslcore.readers.limits import check_limit
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
-    """The file's arrays by lower-case name. A lone array, dense or sparse, is called `x`."""
+    """The file's arrays by lower-case name. A single array, dense or sparse, is called `x`."""
     suffix = path.suffix.lower()
     check_limit(path, unpacked_size(path), "bytes of arrays")
     try:

@@ -23,8 +23,8 @@ def read_attributes(path: Path, reading: Reading | None = None) -> pd.DataFrame:
     """A row per class, in order of name, and a numeric column per attribute."""
     table = read_table(path, reading)
     declared = declared_roles(table)
-    headed, worded = table.headed(CLASS_HEADING), filter(table.has_words, table.cells)
-    name = next(chain(with_role(declared, "class"), filter(table.has_words, headed), headed, worded, table.cells))
+    headed, with_words = table.headed(CLASS_HEADING), filter(table.has_words, table.cells)
+    name = next(chain(with_role(declared, "class"), filter(table.has_words, headed), headed, with_words, table.cells))
     names, free = table.cells[name], free_columns(table, name)
     check_limit(path, len(names), "labels or classes")
     table.check(

@@ -70,7 +70,7 @@ def _unquoted(text: str) -> str:
 
 
 def number(text: str) -> float:
-    """A cell's value, or NaN. A lone comma or point marks decimals.
+    """A cell's value, or NaN. A single comma or point marks decimals.
 
     >>> number("1,5"), number("1.500,25"), number("1,500,000"), number("40%")
     (1.5, 1500.25, 1500000.0, 0.4)

@@ -118,13 +118,13 @@ def _tag_role(table: Table, column: str) -> str:
         return "tags"
 
     if has_commas and (has_semicolons or is_singular):
-        mark, roles = "a comma", ("label", "semicolons", "tags")
+        mark, roles = "a comma", ["label", "semicolons", "tags"]
     elif has_commas or has_semicolons:
         return "tags"
     elif any(
         " " in text and (not is_singular or texts.issuperset(text.split()) or NUMBERS.fullmatch(text)) for text in texts
     ):
-        mark, roles = "a space", ("label", "spaces")
+        mark, roles = "a space", ["label", "spaces"]
     else:
         return "label"
     readings = {TAG_ROLES[role][1]: setting(column, role) for role in roles}

@@ -45,7 +45,8 @@ def _check_agreement(table: Table, torn: Iterable[str]) -> None:
 
 def _tags(table: Table, roles: dict[str, str], rows: pd.Index) -> pd.DataFrame:
     """The tags columns. A tag that is not listed is a no, unless a column says yes or no to each row."""
-    values, unlisted = np.float32(1), 0.0
+    values: np.ndarray | float = 1.0
+    unlisted = 0.0
     for column in with_role(roles, "answer"):
         values, unlisted = table.yes_no(column, np.nan if NO in table.meanings(column) else 0), np.nan
         table.reading.note(f"{column!r} says yes or no to each row. A label that is not listed is not annotated.")
