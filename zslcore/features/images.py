@@ -75,7 +75,7 @@ def _open(source: ImageLike, side: int) -> Image.Image:
             source = _decode(source, side)
         return _from_array(source) if isinstance(source, np.ndarray) else _eight_bit(source)
     except UNREADABLE as error:
-        raise BrokenImageError(str(error)) from None
+        raise BrokenImageError(str(error).partition(" (")[0]) from None  # less its byte count, so that causes group
 
 
 def file_bytes(source: Any) -> Any:
