@@ -1,18 +1,14 @@
 import threading
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from zslcore import parallel
-from zslcore.parallel import sharing_cores, thread_map
+from zslcore.parallel import thread_map
 
 
 def threads_used(items):
     return set(thread_map(lambda _: threading.get_ident(), items))
-
-
-def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
 @pytest.fixture(params=["OpenBLAS", "Accelerate"])
@@ -38,15 +34,3 @@ def test_jobs_run_side_by_side_in_order_and_nesting_adds_no_threads(two_cores):
 def test_a_limit_on_blas_threads_is_a_limit_on_ours():
     with threadpool_limits(1, "blas"):
         assert threads_used(range(20)) == {threading.get_ident()}
-
-
-@pytest.mark.parametrize(("available", "expected"), [(10, 1), (19.5, 2), (640, 2)])
-def test_threads_are_given_up_while_other_programs_hold_the_cores(monkeypatch, available, expected):
-    readings = iter([(-10, 0), (0, available)])  # of ten seconds, so many core-seconds were idle or ours
-    monkeypatch.setattr(parallel._CoreMeter, "_reading", staticmethod(lambda: next(readings)))
-    monkeypatch.setattr(parallel, "_METER", parallel._CoreMeter())
-    with threadpool_limits(2, "blas"):
-        parallel._thread_pools.cache_clear()  # other tests may have loaded more libraries since
-        with sharing_cores():
-            assert blas_threads() == {expected}
-        assert blas_threads() == {2}

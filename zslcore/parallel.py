@@ -1,19 +1,16 @@
 """Run independent jobs: on threads here, or through joblib, which may send them to a Dask cluster."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import cache
 from typing import Any
 
-import psutil
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 WORKER = "zslcore worker"
-METER_SECONDS = 0.2  # the system counts idle time in hundredths of a second
 MOST_THREADS = 8  # each has working arrays of its own, so memory must not follow the number of cores
 
 
@@ -40,40 +37,6 @@ def thread_map(function: Callable, items: Iterable) -> list:
         return list(map(function, items))
     with one_blas_thread(), ThreadPoolExecutor(n_threads, WORKER) as threads:
         return list(threads.map(function, items))
-
-
-class _CoreMeter:
-    """Measures how many cores other programs leave to this one."""
-
-    def __init__(self) -> None:
-        self.last, self.free = self._reading(), cpu_count()
-
-    def free_cores(self) -> int:
-        """Those that were idle or ours since the last measurement."""
-        if time.monotonic() - self.last[0] > METER_SECONDS:
-            before, self.last = self.last, self._reading()
-            elapsed, available = (now - then for now, then in zip(self.last, before, strict=True))
-            self.free = max(1, int(available / elapsed + 0.25))  # a core that is mostly free will do
-        return self.free
-
-    @staticmethod
-    def _reading() -> tuple[float, float]:
-        return time.monotonic(), psutil.cpu_times().idle + time.process_time()
-
-
-_METER = _CoreMeter()
-
-
-@contextmanager
-def sharing_cores() -> Iterator[None]:
-    """Use no more threads than there are free cores.
-
-    BLAS and OpenMP threads wait for each other by spinning. When one of them has lost its core to another
-    program, the rest burn theirs, and a minute's work can take ten.
-    """
-    free = _METER.free_cores()
-    with _thread_pools().limit(limits=free) if free < _blas_threads() else nullcontext():
-        yield
 
 
 def parallel_map(function: Callable, items: Iterable, n_jobs: int | None = -1) -> Iterator[Any]:

@@ -108,7 +108,7 @@ class LinearSVMs(BaseEstimator):
         X : array of shape (n_images, n_features)
             The images' features.
         """
-        return joint_scores([self], X)
+        return linear_scores(check_batch(self, X), self.coef_, self.intercept_)
 
     def predict(self, X: Any) -> np.ndarray:
         """Tags of 0 and 1, of shape (n_images, n_labels).
@@ -153,12 +153,6 @@ class LinearSVMs(BaseEstimator):
 def tuned_svms(random_state: int = 0) -> LinearSVMs:
     """SVMs that need no settings: rescaled features, and C chosen among five."""
     return LinearSVMs((0.03, 0.1, 0.3, 1, 3), rescale=True, random_state=random_state)
-
-
-def joint_scores(models: Sequence[Any], X: Any) -> np.ndarray:
-    """The `decision_function` of fitted linear models, side by side. Many cost little more than one pass over X."""
-    X = check_batch(models[0], X)
-    return linear_scores(X, np.vstack([m.coef_ for m in models]), np.concatenate([m.intercept_ for m in models]))
 
 
 def linear_scores(X: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:

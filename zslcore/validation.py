@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 CONTRACT = (
@@ -39,6 +40,16 @@ def name_array(names: Iterable) -> np.ndarray:
     return pd.Index(list(names), tupleize_cols=False).to_numpy()
 
 
+def positions(names: Iterable, wanted: Iterable) -> np.ndarray:
+    """Where each wanted name stands among the names, or -1.
+
+    >>> positions(["sky", "sea"], ["sea", "sand"])
+    array([ 1, -1])
+    """
+    place = {name: number for number, name in enumerate(names)}
+    return np.array([place.get(name, -1) for name in wanted], int)
+
+
 def sorted_names(names: Iterable) -> list:
     """Names in an order that does not depend on the order that they came in, whatever their types."""
     return sorted(names, key=lambda name: (isinstance(name, str), name))
@@ -63,6 +74,8 @@ def check_matrix(values: Any, name: str = "X", n_rows: int | None = None) -> np.
     if n_rows is not None and len(matrix) != n_rows:
         hint = " It looks transposed: each image is a row." if matrix.shape[1] == n_rows else ""
         raise ValueError(f"{name} has {len(matrix)} rows, but there are labels for {n_rows} images.{hint}")
+    if get_config()["assume_finite"]:  # scikit-learn's switch, for callers that have checked already
+        return matrix
     with np.errstate(invalid="ignore"):  # only NaN and infinity survive multiplying by zero
         rows = np.flatnonzero(matrix @ np.zeros(matrix.shape[1], matrix.dtype))
     if len(rows):
@@ -87,12 +100,12 @@ def check_batch(estimator: Any, X: Any) -> np.ndarray:
 
 def columns_for(model: Any, output: Any, wanted: Iterable, remedy: str = CONTRACT) -> np.ndarray:
     """The columns of any method's output for the wanted labels or classes, none of which it may leave out."""
-    name, output, names = type(model).__name__, np.asarray(output), pd.Index(list(wanted))
-    classes = pd.Index(list(getattr(model, "classes_", ())))
+    name, output, names = type(model).__name__, np.asarray(output), name_array(wanted)
+    classes = getattr(model, "classes_", ())
     if output.shape[1:] != (len(classes),):
         raise ValueError(f"{name} has {len(classes)} classes_, but an output of shape {output.shape}. {CONTRACT}")
 
-    columns = classes.get_indexer(names)
+    columns = positions(classes, names)
     if (columns < 0).any():
         raise ValueError(f"{name} gives no score to {listed(names[columns < 0])}. {remedy}")
     output = output.take(columns, axis=1)
@@ -119,7 +132,7 @@ def check_labels(Y: Any, allow_nan: bool = False) -> pd.DataFrame:
     wrong = ~((values == 0) | (values == 1) | missing).all(axis=0)
     if wrong.any():
         raise ValueError(f"Y must hold only 0 and 1, which {listed(Y.columns[wrong])} does not.")
-    return pd.DataFrame(values, columns=Y.columns)
+    return pd.DataFrame(values, columns=Y.columns, copy=False)
 
 
 def check_positive(**settings: Any) -> None:

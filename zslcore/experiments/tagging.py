@@ -1,13 +1,16 @@
 """COSTA's protocol: mAP on the test images, over labels that take turns at being unseen."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
@@ -18,7 +21,7 @@ from zslcore.metrics import average_precision, best_f1, calibration_error, f1
 from zslcore.readers.dataset import TaggingData
 from zslcore.svm import LinearSVMs, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
-from zslcore.validation import columns_for
+from zslcore.validation import check_matrix, columns_for
 
 GROUPS = {"ZS95": 20, "ZS75": 4, "ZS50": 2}
 MOST_L1O_LABELS = 320  # L1O solves a regression for each label, so its cost grows with their fourth power
@@ -56,7 +59,7 @@ class TaggingProtocol:
         # The paper's methods have no notion of "not annotated", so for training it counts as absent.
         # The copy joins the columns into one block, which the many folds slice much faster.
         self.Y, self.Y_test = data.labels[data.train].fillna(0).copy(), data.labels[~data.train]
-        self.X, self.X_test = data.X[data.train], data.X[~data.train]
+        self.X, self.X_test = check_matrix(data.X)[data.train], data.X[~data.train]
         self.counts: Any = Cooccurrence.from_labels(self.Y) if counts is None else counts
         self._svms: dict[Any, LinearSVMs] = {}
 
@@ -157,14 +160,21 @@ class TaggingProtocol:
         unseen : list of labels
             The labels that are unseen in this fold.
         """
-        method = configured(method, random_state=self.seed)
-        if getattr(method, "shares_svms", False) and method.svm is None:
-            method.set_params(svm=self.svms(unseen))
-        with quiet_about_unmentioned():
-            evidence = self.evidence(unseen)
-            return fit_with(
-                method, self.features(unseen)[0], self.Y.drop(columns=unseen), evidence.pop("counts"), **evidence
-            )
+        return self._fitter(unseen)(method)
+
+    def _fitter(self, unseen: list) -> Callable[[Any], Any]:
+        """`fit` for one fold, whose inputs are prepared once for all the methods."""
+        X, Y, evidence = self.features(unseen)[0], self.Y.drop(columns=unseen), self.evidence(unseen)
+        counts, svms = evidence.pop("counts"), cache(partial(self.svms, unseen))
+
+        def fit(method: Any) -> Any:
+            method = configured(method, random_state=self.seed)
+            if getattr(method, "shares_svms", False) and method.svm is None:
+                method.svm = svms()
+            with quiet_about_unmentioned():
+                return fit_with(method, X, Y, counts, **evidence)
+
+        return fit
 
     def evaluate(self, methods: Mapping[str, Any], splits: Iterable[str] | None = None) -> pd.DataFrame:
         """Each method's mAP and per-label AP, and the quality of its tags and probabilities if it gives them.
@@ -204,12 +214,16 @@ class TaggingProtocol:
         unmentioned = set() if self.counts is None else set(self.counts.unmentioned)
         folds = [fold for fold in folds if not set(fold) <= unmentioned]
 
-        def measured(name: str) -> Iterator[pd.DataFrame]:
-            for fold in with_progress(folds, f"{name}, {split}"):
-                scored = [label for label in fold if label not in unmentioned]
-                yield _measure(self.fit(methods[name], fold), self.features(fold)[1], self.Y_test[scored])
-
-        return pd.concat([self._rows(name, split, measured(name)) for name in methods], ignore_index=True)
+        measured, seconds = defaultdict(list), defaultdict[str, float](float)
+        for fold in with_progress(folds, split):
+            fit, X_test = self._fitter(fold), self.features(fold)[1]
+            truth = self.Y_test[[label for label in fold if label not in unmentioned]]
+            for name, method in methods.items():
+                start = time.perf_counter()
+                with config_context(assume_finite=True):  # the features were checked once, for all the folds
+                    measured[name].append(_measure(fit(method), X_test, truth))
+                seconds[name] += time.perf_counter() - start
+        return pd.concat([self._rows(name, split, measured[name], seconds[name]) for name in methods], ignore_index=True)
 
     def evaluate_supervised(self, name: str = "Supervised SVM", learner: Any = None) -> pd.DataFrame:
         """SUB, the ceiling: a learner trained on every label's true annotations.
@@ -233,13 +247,11 @@ class TaggingProtocol:
             return _measure(model, X_test, self.Y_test[fold])
 
         folds = self.folds("ZS75") if self.data.detectors else [list(self.Y.columns)]
-        return self._rows(name, "SUB", map(measured, folds))
-
-    def _rows(self, name: str, split: str, measured: Iterator[pd.DataFrame]) -> pd.DataFrame:
         start = time.perf_counter()
-        by_label = pd.concat(measured).groupby(level=0).mean().dropna(subset="AP")
-        seconds = time.perf_counter() - start
+        return self._rows(name, "SUB", list(map(measured, folds)), time.perf_counter() - start)
 
+    def _rows(self, name: str, split: str, measured: list[pd.DataFrame], seconds: float) -> pd.DataFrame:
+        by_label = pd.concat(measured).groupby(level=0).mean().dropna(subset="AP")
         summary = by_label.mean().rename({"AP": "mAP"})
         records = [{"metric": metric, "value": value, "seconds": seconds} for metric, value in summary.items()]
         records += [{"metric": "AP", "item": str(label), "value": value} for label, value in by_label["AP"].items()]

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from zslcore.numerics import spd_solve
 from zslcore.svm import linear_scores, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, unseen_labels
-from zslcore.validation import check_batch, check_labels, check_training, listed, name_array
+from zslcore.validation import check_batch, check_labels, check_training, listed, name_array, positions
 
 SIMILARITIES = ("normalized", "binary", "sqrt", "dice")
 NO_RIDGE = 1e-10  # only enough to pick one solution where there are many
@@ -22,22 +22,27 @@ class COSTA(BaseEstimator):
 
         w_l = sum_k a_k s_lk w_k        (Eq. 7; Eq. 1 when every a_k is 1)
 
-    Here w_k is the SVM of known label k, and s_lk its similarity to the unseen label l.
+    The unseen label l gets a weighted sum w_l of the known labels' SVMs w_k. The similarity s_lk says how often the
+    two labels occur together, and a_k how useful label k is.
 
     Parameters
     ----------
     similarity : {"dice", "normalized", "binary", "sqrt"}, default "dice"
-        How counts become s: by Eq. 5, 2, 3 or 4.
+        How the number of images with both labels becomes their similarity s. "dice" divides it by the sum of the two
+        labels' own counts (Eq. 5), and "normalized" by the count of the label to be built (Eq. 2). "binary" gives 1
+        if it is at least the average over all pairs, and 0 if not (Eq. 3). "sqrt" takes its square root (Eq. 4).
     negatives : bool, default True
-        Whether to add the three kinds of count that involve an absent label (Eq. 6).
+        Whether to count the images that lack a label too (Eq. 6). Images with only one of two labels then lower their
+        similarity, and images with neither raise it.
     regression : bool or "shared", default True
-        Whether to learn a (Eq. 8). "shared" has one weight per classifier, as the text reads. True has one per
-        classifier and kind of count, which is our reading of the paper's best row.
+        Whether to learn the weights a, by rebuilding each known label's SVM from the others (Eq. 8). With False they
+        are all 1. "shared" learns one weight for each known label, as the paper's text reads. True learns one for
+        each known label and kind of count, which is our reading of the paper's best row.
     svm : LinearSVMs, optional
         The known labels' learner. By default, C is cross-validated. A fitted one inside a `FrozenEstimator` is
         reused, and its rows are picked by Y's names.
     ridge : float, default 0.003
-        The penalty on a when `regression` is True, relative to the size of the similarities and classifiers.
+        The penalty on large weights a when `regression` is True, relative to the size of the similarities and classifiers.
 
     Attributes
     ----------
@@ -106,7 +111,8 @@ class COSTA(BaseEstimator):
         if not unseen:
             raise ValueError("There is no unseen label: every label in the counts is also a column of Y.")
         # A known label that the counts never mention tells nothing about the others.
-        known = Y.columns[counts.select(Y.columns).singles > 0]
+        of_Y = counts.select(Y.columns.tolist())
+        known = of_Y.labels[of_Y.singles > 0]
         k = len(known)
         if k < (2 if self.regression else 1):
             raise ValueError("The counts must mention a known label, and two for the regression.")
@@ -124,7 +130,7 @@ class COSTA(BaseEstimator):
 
         self.weights_ = to_known.sum(axis=0)
         self.coef_, self.intercept_ = self.weights_ @ coef, self.weights_ @ intercept
-        self.classes_, self.known_ = name_array(unseen), name_array(known)
+        self.classes_, self.known_ = name_array(unseen), known
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -141,11 +147,11 @@ class COSTA(BaseEstimator):
         """
         return linear_scores(check_batch(self, X), self.coef_, self.intercept_)
 
-    def _known_classifiers(self, X: np.ndarray, Y: pd.DataFrame, known: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    def _known_classifiers(self, X: np.ndarray, Y: pd.DataFrame, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         svm = self.svm
         if not isinstance(svm, FrozenEstimator):
             svm = (tuned_svms() if svm is None else clone(svm)).fit(X, Y[known])
-        rows = pd.Index(svm.classes_).get_indexer(known)
+        rows = positions(svm.classes_, known)
         if (rows < 0).any():
             raise ValueError(f"The frozen SVMs were not fitted on {listed(known[rows < 0])}.")
         if svm.n_features_in_ != X.shape[1]:
@@ -161,10 +167,10 @@ def similarities(counts: Cooccurrence, similarity: str = "dice", negatives: bool
     counts : Cooccurrence
         How often the labels occur, alone and in pairs.
     similarity : {"dice", "normalized", "binary", "sqrt"}, default "dice"
-        The formula.
+        How the number of images with both labels becomes a similarity, as for `COSTA`.
     negatives : bool, default False
-        Whether the kinds are ++, +-, -+ and --, or ++ alone. Each uses its own marginals: +- sets the images that
-        have label i against those that lack label j.
+        With False there is one kind of count: the images with both labels. True adds three: those with label i only,
+        with label j only, and with neither. Each kind is divided by its own totals.
 
     Returns
     -------
