@@ -1,6 +1,6 @@
 """`ZeroShotClassifier`: each step against an independent reference, and the whole on awkward batches."""
 
-from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import softmax
+from sklearn.decomposition import PCA
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.metrics.pairwise import rbf_kernel
@@ -17,11 +18,12 @@ from sklearn.preprocessing import normalize
 
 from zslcore import ZeroShotClassifier
 from zslcore.metrics import class_accuracy
+from zslcore.numerics import power_normalise
 from zslcore.recognition.classifier import estimator as classifier
-from zslcore.recognition.classifier import mixture, prototypes
-from zslcore.recognition.classifier.components import distinct_images
-from zslcore.recognition.classifier.mixture import Mixture, Weights, infer_concentration, infer_membership, log_normal
-from zslcore.recognition.classifier.prototypes import Prior, regress
+from zslcore.recognition.classifier import mixture, prior
+from zslcore.recognition.classifier.calibration import log_normal
+from zslcore.recognition.classifier.components import distinct_images, principal_axes, units_of
+from zslcore.recognition.classifier.mixture import infer_concentration, infer_membership
 
 N_SEEN, N_UNSEEN, N_OTHER, SIZE = 45, 15, 30, 40
 
@@ -71,17 +73,6 @@ def accuracy(model, world, rows=None, extra=()):
     return class_accuracy(world.y[rows], model.predict(world.X[[*rows, *extra]])[: len(rows)])
 
 
-def small_mixture(seed, n=12, n_classes=3, d=4):
-    rng = np.random.default_rng(seed)
-    covariance = np.corrcoef(rng.normal(size=(n_classes, 6)))
-    variance = rng.uniform(0.1, 2, d)
-    prior = Prior(
-        rng.normal(size=(n_classes, d)), variance, covariance, np.zeros(n_classes, bool), 0 * variance, variance
-    )
-    model = Mixture(prior, Weights(image=1), rng.normal(size=(n, d)), np.zeros((n, n_classes)), np.ones(n, bool))
-    return model, rng
-
-
 # The steps
 
 
@@ -89,24 +80,21 @@ def test_the_prior_is_scikit_learns_gaussian_process():
     rng = np.random.default_rng(0)
     rows, means = rng.normal(size=(12, 3)), rng.normal(size=(9, 2))
     kernel = rbf_kernel(rows, gamma=0.5)
-    predicted, correlation, errors = regress(kernel, means, noise=np.full(9, 0.2))
+    predicted, errors = prior.regress(kernel, means, noise=np.full(9, 0.2))
 
-    same = RBF() * (1 / (1 - kernel.mean())) + ConstantKernel(prototypes.KERNEL_OFFSET)
-    process = GaussianProcessRegressor(same + WhiteKernel(prototypes.KERNEL_NOISE), alpha=0.2, optimizer=None)
-    expected, covariance = process.fit(rows[:9], means[:, 0]).predict(rows[9:], return_cov=True)
-    np.testing.assert_allclose(predicted[:, 0], expected, atol=1e-5)
-    np.testing.assert_allclose(correlation * np.sqrt(np.outer(*[covariance.diagonal()] * 2)), covariance, atol=1e-5)
+    same = RBF() * (1 / (1 - kernel.mean())) + ConstantKernel(prior.KERNEL_OFFSET)
+    process = GaussianProcessRegressor(same + WhiteKernel(prior.KERNEL_NOISE), alpha=0.2, optimizer=None)
+    np.testing.assert_allclose(predicted, process.fit(rows[:9], means).predict(rows[9:]), atol=1e-5)
     np.testing.assert_allclose(errors[0], means[0] - process.fit(rows[1:9], means[1:]).predict(rows[:1])[0], atol=1e-5)
 
 
-def test_a_mean_of_few_images_is_trusted_less():
-    rng, codes = np.random.default_rng(0), np.repeat(np.arange(40), [5, 50] * 20)
-    true_means = 3 * rng.normal(size=(40, 200))
-    points = true_means[codes] + rng.normal(size=(len(codes), 200))
-    measured = prototypes.class_means(points, codes)
-
-    errors = np.square(measured - true_means).mean(axis=1) / true_means.var()
-    np.testing.assert_allclose(prototypes.sampling_noise(points - measured[codes], measured, codes), errors, rtol=0.4)
+@pytest.mark.parametrize("n_images", [300, 650, 900], ids=["fewer than components", "fewer than features", "more"])
+def test_the_components_keep_the_variance_of_scikit_learns(n_images):
+    X = np.random.default_rng(0).normal(size=(n_images, 700)).astype(np.float32) * np.geomspace(1, 0.05, 700, dtype="f")
+    Z = power_normalise(X / units_of(X))
+    best = PCA(min(512, n_images), svd_solver="full").fit(Z).explained_variance_.sum()
+    axes = principal_axes(X, units_of(X), 0)
+    assert (Z @ axes / np.linalg.norm(axes, 2)).var(axis=0, ddof=1).sum() == pytest.approx(best, rel=0.005)
 
 
 def test_the_density_is_scipys():
@@ -118,27 +106,15 @@ def test_the_density_is_scipys():
 
 @given(st.integers(0, 1000))
 def test_the_m_step_is_the_exact_posterior(seed):
-    model, rng = small_mixture(seed)
-    responsibilities = rng.dirichlet(np.ones(3), 12)
-    means, variances = model.update_means(responsibilities)
+    rng = np.random.default_rng(seed)
+    start = SimpleNamespace(means=rng.normal(size=(3, 4)), variances=rng.uniform(0.1, 2, (3, 4)))
+    points, responsibilities = rng.normal(size=(12, 4)), rng.dirichlet(np.ones(3), 12)
+    means, gains = mixture.update_means(start, points, responsibilities)
 
-    for axis in range(4):
-        prior_precision = np.linalg.inv(model.prior.variance[axis] * model.prior.covariance)
-        posterior = np.linalg.inv(prior_precision + model.weights.example * np.diag(responsibilities.sum(axis=0)))
-        pull = model.weights.example * responsibilities.T @ model.points[:, axis]
-        expected = posterior @ (prior_precision @ model.prior.means[:, axis] + pull)
-        np.testing.assert_allclose(means[:, axis], expected, atol=1e-4)
-        np.testing.assert_allclose(variances[:, axis], posterior.diagonal(), atol=1e-4)
-
-
-@given(st.integers(0, 1000))
-def test_a_member_is_scored_as_if_the_means_were_fitted_without_it(seed):
-    model, _ = small_mixture(seed)
-    members = np.eye(3)[np.arange(12) % 3]
-    scores = model.score_left_out(*model.update_means(members), members)
-
-    means, variances = model.update_means(members * (np.arange(12) > 0)[:, None])
-    assert scores[0, 0] == pytest.approx(log_normal(model.points, means, 1 + variances)[0, 0], abs=1e-4)
+    for k, axis in np.ndindex(3, 4):
+        precisions = np.append(1 / start.variances[k, axis], prior.EXAMPLE_WEIGHT * responsibilities[:, k])
+        assert means[k, axis] == pytest.approx(np.average([start.means[k, axis], *points[:, axis]], weights=precisions))
+        assert gains[k, axis] == pytest.approx(prior.EXAMPLE_WEIGHT / precisions.sum())
 
 
 def test_the_concentration_is_that_of_scipys_dirichlet_multinomial():
@@ -150,14 +126,13 @@ def test_the_concentration_is_that_of_scipys_dirichlet_multinomial():
 
 @pytest.mark.parametrize("favour", [[1, 0, -1], [6, 0, -6]], ids=["nearly even", "uneven"])
 def test_the_size_step_reaches_its_fixed_point(favour):
-    model, rng = small_mixture(0, n=120)
-    scores, bias = 3 * rng.normal(size=(120, 3)) + favour, np.zeros(3)
+    likelihood, shares = np.exp(3 * np.random.default_rng(0).normal(size=(120, 3)) + favour), np.ones(3)
     for _ in range(60):
-        bias = model.update_sizes(scores, bias)
+        shares = mixture.update_shares(likelihood, np.ones(120), np.zeros(3, bool), shares)
 
-    sizes = model.assign(scores + bias).sum(axis=0)
+    sizes = normalize(likelihood * shares, "l1").sum(axis=0)
     expected = mixture.SIZE_WEIGHT * 40 * np.log((sizes + infer_concentration(sizes)) / (sizes + 1))
-    np.testing.assert_allclose(bias, np.maximum(expected - expected.max(), -20), atol=0.01)
+    np.testing.assert_allclose(np.log(shares), np.maximum(expected - expected.max(), np.log(1e-9)), atol=0.01)
 
 
 def test_a_groups_share_is_inferred_from_weak_evidence():
@@ -166,18 +141,20 @@ def test_a_groups_share_is_inferred_from_weak_evidence():
     assert infer_membership(log_odds).mean() == pytest.approx(0.3, abs=0.05)
 
 
-def test_outliers_have_no_say_in_the_others_answers():
-    model, _ = small_mixture(0, n=5)
-    inliers = np.arange(5) > 0
-    answers = [replace(model, points=np.where(inliers[:, None], model.points, x), inliers=inliers) for x in (-3, 3)]
-    np.testing.assert_allclose(*(answer.probabilities()[1:] for answer in answers), atol=1e-6)
+def test_a_large_batch_finds_its_neighbours_slab_by_slab(monkeypatch):
+    rng, classes = np.random.default_rng(0), np.arange(600) % 20
+    points = (3 * rng.normal(size=(20, 30)))[classes] + rng.normal(size=(600, 30))
+    monkeypatch.setattr(mixture, "MOST_SEARCHED", 200)
+    links = mixture.neighbour_links(points, 20).tocoo()
+    assert links.sum() == 600 * mixture.N_NEIGHBORS and (links.row != links.col).all()
+    assert np.average(classes[links.row] == classes[links.col], weights=links.data) > 0.9
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30))
 def test_copies_are_merged_and_nothing_else_is(numbers):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6, 20))[numbers] + 0.001 * rng.normal(size=(len(numbers), 20))
-    rows, place = distinct_images(X, radius=0.5, seed=0)
+    rows, place = distinct_images(X, radius=0.5)
     assert len(rows) == len(set(numbers)) and np.array(numbers)[rows][place].tolist() == numbers
 
 
@@ -221,6 +198,34 @@ def test_copies_count_once(world, pair):
     np.testing.assert_allclose(pair[1].predict_proba(batch[[0] * 50])[:1], pair[0].predict_proba(batch[:1]), atol=1e-4)
 
 
+def test_outliers_take_no_neighbours_place_and_have_no_say(world, pair):
+    model, batch = pair[1], world.X[world.unseen[::3]]
+    assert len(batch) >= 2 * N_UNSEEN * mixture.N_NEIGHBORS  # so that every image has all its neighbours
+
+    # Each is an image of the batch, pushed far out: it would be that image's nearest neighbour.
+    outliers = batch + 3 * (batch - world.X[world.train].mean(axis=0))
+    outliers = outliers[model._measure(outliers)[1].distances > model.calibration_.largest_distance]
+    assert len(outliers) > 50
+
+    together = model.predict_proba(np.vstack([batch, outliers]))
+    np.testing.assert_allclose(together[: len(batch)], model.predict_proba(batch), atol=1e-4)
+    np.testing.assert_allclose(together[len(batch) :], pair[0].predict_proba(outliers), atol=1e-4)
+
+
+@pytest.mark.parametrize("n_features", [600, 1500])
+def test_rounding_changes_no_answer_where_the_images_are_fewer_than_the_components(world, n_features):
+    rng = np.random.default_rng(0)
+    X = world.X @ rng.normal(size=(128, n_features)) + 0.5 * rng.normal(size=(len(world.X), n_features))
+    train, classes = world.train & (world.y < 12), [*range(12), *range(N_SEEN, N_SEEN + 6)]
+    batch = world.unseen[: 6 * SIZE]
+
+    answers = [
+        ZeroShotClassifier().fit(X[train], world.y[train], world.attributes.loc[classes]).predict_proba(X[batch])
+        for X in (X, X * rng.normal(1, 1e-6, X.shape))
+    ]
+    np.testing.assert_allclose(*answers, atol=0.01)
+
+
 def test_one_at_a_time_ignores_the_batch_and_adapting_ignores_its_order(world, pair):
     batch = world.X[world.unseen]
     np.testing.assert_allclose(pair[0].predict_proba(batch[:3]), pair[0].predict_proba(batch)[:3], atol=1e-4)
@@ -228,12 +233,12 @@ def test_one_at_a_time_ignores_the_batch_and_adapting_ignores_its_order(world, p
 
 
 def test_a_huge_batch_is_dealt_into_parts_whatever_its_order(world, pair, monkeypatch):
-    batch, sizes, adapted = world.X[world.unseen], [], Mixture.adapted
+    batch, sizes, links = world.X[world.unseen], [], mixture.neighbour_links
     monkeypatch.setattr(classifier, "MOST_BATCH_IMAGES", 400)
-    monkeypatch.setattr(Mixture, "adapted", lambda self: sizes.append(len(self.points)) or adapted(self))
+    monkeypatch.setattr(mixture, "neighbour_links", lambda points, k: sizes.append(len(points)) or links(points, k))
 
     assert accuracy(pair[1], world) > accuracy(pair[0], world) + 0.05
-    assert sizes == [300, 300]
+    assert sizes == pytest.approx([300, 300], abs=10)
     np.testing.assert_allclose(pair[1].predict_proba(batch[::-1])[::-1], pair[1].predict_proba(batch), atol=1e-3)
 
 
@@ -253,6 +258,23 @@ def test_one_pass_gives_every_answer(world, pair):
     np.testing.assert_allclose(np.exp(model.decision_function(batch)), answers.proba, atol=1e-6)
     assert answers.predicted.tolist() == model.predict(batch).tolist()
     assert answers.unknown.tolist() == model.is_unknown(batch).tolist()
+
+
+@pytest.mark.parametrize("sources", ["attributes", "names alone", "both, generalised"])
+def test_the_named_arrays_rebuild_the_classifier(world, pair, sources, tmp_path):
+    make = {"attributes": lambda: pair[0], "names alone": lambda: from_names(world)}
+    model = make.get(sources, lambda: fitted(world, text=True, generalized=True))()
+    np.savez(tmp_path / "arrays.npz", allow_pickle=False, **model.to_arrays())
+    with np.load(tmp_path / "arrays.npz") as arrays:
+        rebuilt = ZeroShotClassifier.from_arrays(model.classes_.tolist(), arrays)
+
+    batch = np.vstack([world.X[world.unseen[::3]], world.strangers[:10]])
+    assert rebuilt.get_params() == model.get_params()
+    for found, expected in zip(*(vars(m.classify(batch)).values() for m in (rebuilt, model)), strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+    documented = (Path(__file__).parents[1] / "docs" / "classifier.md").read_text("utf-8")
+    assert [name for name in model.to_arrays() if f"`{name}`" not in documented] == []
 
 
 # Seen classes in the batch
@@ -344,10 +366,10 @@ def test_strangers_are_unknown_and_do_not_spoil_the_batch(world, pair):
         assert class_accuracy(world.y[world.unseen], answers.predicted[: len(batch)]) > accuracy(model, world) - 0.02
 
 
-def test_an_image_that_matches_no_name_is_unknown(world):
+def test_names_alone_refuse_no_image_however_low_its_cosines(world):
     model, names = from_names(world), world.text[N_SEEN:].to_numpy()
     unrelated = world.strangers - world.strangers @ np.linalg.pinv(names) @ names
-    assert model.is_unknown(unrelated).all() and model.is_unknown(world.X[world.unseen]).mean() < 0.05
+    assert not model.is_unknown(unrelated).any() and not model.classify(world.X[world.unseen]).unknown.any()
 
 
 @pytest.mark.parametrize("n_seen", [4, 5, 6])

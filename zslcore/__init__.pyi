@@ -34,8 +34,8 @@ from .recognition.rivals.ranking import ALE as ALE
 from .recognition.rivals.ranking import SJE as SJE
 from .recognition.rivals.ranking import DeViSE as DeViSE
 from .recognition.rivals.sse import SSE as SSE
+from .recognition.rivals.stacking import CalibratedStacking as CalibratedStacking
 from .recognition.spzsr import SPZSR as SPZSR
-from .recognition.stacking import CalibratedStacking as CalibratedStacking
 from .recognition.structured import structured_prediction as structured_prediction
 from .recognition.tuning import HeldOutClasses as HeldOutClasses
 from .svm import LinearSVMs as LinearSVMs

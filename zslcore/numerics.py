@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.special import expit, logit
 
 from zslcore.parallel import one_blas_thread, thread_map
 
@@ -83,11 +82,10 @@ def nearest_others(points: np.ndarray, k: int) -> np.ndarray:
     return np.vstack(thread_map(search, np.array_split(np.arange(len(points)), n_blocks)))
 
 
-def top_directions(gram: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """Orthonormal columns close to the top k eigenvectors of a symmetric matrix, by subspace iteration."""
-    if k >= len(gram):
+def top_directions(gram: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Turn the k columns of `basis` towards the top k eigenvectors of a symmetric matrix, by subspace iteration."""
+    if basis.shape[1] >= len(gram):
         return np.eye(len(gram), dtype=gram.dtype)
-    basis = np.random.default_rng(seed).standard_normal((len(gram), k)).astype(gram.dtype)
     by_lu, by_qr = partial(linalg.lu, permute_l=True), partial(linalg.qr, mode="economic")
     for factorise in (by_lu, by_lu, by_lu, by_qr):  # until the last step, the cheaper LU keeps the columns apart
         product = gram @ basis
@@ -115,35 +113,3 @@ def spd_inverse(matrix: np.ndarray) -> np.ndarray:
     inverse = lower + lower.T
     np.fill_diagonal(inverse, lower.diagonal())
     return inverse
-
-
-def leave_one_out(inverse: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """What kernel ridge regression predicts for each row from all the others, given (kernel + ridge)^-1."""
-    return targets - inverse @ targets.astype(inverse.dtype) / inverse.diagonal()[:, None]
-
-
-def fit_sigmoids(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Platt scaling: for each column, the slope and bias with which expit(slope * score + bias) fits best."""
-    centre, spread = scores.mean(axis=0), scores.std(axis=0) + 1e-12
-    z = (scores - centre) / spread
-    targets = (targets * len(z) + 0.5) / (len(z) + 1)  # never quite 0 or 1, so that the slope stays finite
-
-    slope, bias = np.zeros(z.shape[1]), logit(targets.mean(axis=0))
-    for _ in range(25):
-        step = _newton_step(z, targets, expit(slope * z + bias))
-        slope, bias = [slope, bias] + step / np.maximum(1, np.abs(step[0]))  # kept short, so that none overshoots
-        if np.abs(step).max() < 1e-4:
-            break
-    return slope / spread, bias - slope * centre / spread
-
-
-def _newton_step(z: np.ndarray, targets: np.ndarray, chances: np.ndarray, ridge: float = 1e-3) -> np.ndarray:
-    """Each column's inverse Hessian times its gradient, for the slope and the bias: shape (2, n_columns)."""
-    error, variance = targets - chances, chances * (1 - chances)
-    by_slope, by_bias = (error * z).sum(axis=0), error.sum(axis=0)
-
-    # The Hessian is [[a, b], [b, c]].
-    a = (variance * z * z).sum(axis=0) + ridge
-    b = (variance * z).sum(axis=0)
-    c = variance.sum(axis=0) + ridge
-    return np.array([c * by_slope - b * by_bias, a * by_bias - b * by_slope]) / (a * c - b**2)

@@ -223,7 +223,9 @@ class TaggingProtocol:
                 with config_context(assume_finite=True):  # the features were checked once, for all the folds
                     measured[name].append(_measure(fit(method), X_test, truth))
                 seconds[name] += time.perf_counter() - start
-        return pd.concat([self._rows(name, split, measured[name], seconds[name]) for name in methods], ignore_index=True)
+        return pd.concat(
+            [self._rows(name, split, measured[name], seconds[name]) for name in methods], ignore_index=True
+        )
 
     def evaluate_supervised(self, name: str = "Supervised SVM", learner: Any = None) -> pd.DataFrame:
         """SUB, the ceiling: a learner trained on every label's true annotations.

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from zslcore.numerics import group_sums
+from zslcore.numerics import group_sums, top_directions
 from zslcore.validation import check_matrix, check_unique, listed, name_array, sorted_names
 
 
@@ -36,18 +36,18 @@ class Task:
     unseen_names: np.ndarray
 
     @classmethod
-    def checked(cls, X: Any, y: Any, attributes: Any, needs_unseen: bool = True) -> Self:
-        """Check the arguments of `fit` and match their classes by name."""
+    def checked(cls, X: Any, y: Any, attributes: Any, needs_unseen: bool = True, called: str = "attributes") -> Self:
+        """Check the arguments of `fit` and match their classes by name. Messages say what the table is `called`."""
         if np.ndim(y) != 1:
             raise ValueError(f"y must name one class per image; its shape is {np.shape(y)}.")
         y = pd.Index(y)
         X = check_matrix(X, n_rows=len(y))
-        names, values = _sorted_table(attributes, y)
+        names, values = _sorted_table(attributes, y, called)
 
         seen = names.isin(y)
         if needs_unseen and seen.all():
             raise ValueError(
-                "There is no unseen class: y names every row of attributes. "
+                f"There is no unseen class: y names every row of {called}. "
                 "To validate on seen classes, hold some out whole, with cv=HeldOutClasses()."
             )
         if seen.sum() < 2:
@@ -67,12 +67,17 @@ class Task:
     @cached_property
     def means(self) -> np.ndarray:
         """Each seen class's mean image."""
-        return group_sums(self.X, self.codes, len(self.seen)) / np.bincount(self.codes).astype(self.X.dtype)[:, None]
+        return class_means(self.X, self.codes)
 
     @cached_property
     def gram(self) -> np.ndarray:
         """X'X."""
         return self.X.T @ self.X
+
+    def top_directions(self, k: int, seed: int) -> np.ndarray:
+        """The images' k principal directions, from a random start."""
+        shape = len(self.gram), min(k, len(self.X))
+        return top_directions(self.gram, np.random.default_rng(seed).standard_normal(shape).astype(self.gram.dtype))
 
     @cached_property
     def _results(self) -> dict:
@@ -96,14 +101,20 @@ class Task:
         return replace(self, unseen=np.vstack([self.unseen, self.seen]), unseen_names=names)
 
 
-def _sorted_table(attributes: Any, y: pd.Index) -> tuple[pd.Index, np.ndarray]:
+def class_means(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The mean row of each class."""
+    sizes = np.bincount(codes).astype(X.dtype)
+    return group_sums(X, codes, len(sizes)) / sizes[:, None]
+
+
+def _sorted_table(attributes: Any, y: pd.Index, called: str) -> tuple[pd.Index, np.ndarray]:
     """The classes' names in order and their attribute rows, from a table that must describe every class of y."""
     if not isinstance(attributes, pd.DataFrame):
         raise ValueError("attributes must be a DataFrame with a row per class, indexed by class.")
     check_unique(attributes.index, "attributes")
     if len(absent := y.unique().difference(attributes.index, sort=False)):
         hint = " It looks transposed: each class is a row." if absent.isin(attributes.columns).all() else ""
-        raise ValueError(f"attributes has no row for {listed(absent)}.{hint}")
+        raise ValueError(f"{called} has no row for {listed(absent)}.{hint}")
     if attributes.isna().any(axis=None):
         raise ValueError(f"attributes has NaN for {listed(attributes.index[attributes.isna().any(axis=1)])}.")
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import BaseCrossValidator
 from zslcore.metrics import class_accuracy, harmonic_mean
 from zslcore.numerics import subsample
 from zslcore.recognition.task import Task
-from zslcore.validation import check_positive, sorted_names
+from zslcore.validation import check_positive, positions, sorted_names
 
 ENOUGH_VALIDATION_IMAGES = 1500  # a fit draws splits until about this many images were held out
 MOST_SPLITS = 5
@@ -167,25 +167,45 @@ def seen_penalty(
     task, n_classes, seed
         As for `validation_folds`.
     """
-    # An image is given its best seen class if that leads its best unseen class by more than the penalty.
-    parts = []
+    scored = []
     for fold, X, truth in validation_folds(task, n_classes, seed, generalized=True):
-        unseen, seen = np.hsplit(score_all(fold, X), [len(fold.unseen)])
-        is_seen = pd.Index(truth).isin(fold.seen_names)
-        best = np.where(is_seen, fold.seen_names[seen.argmax(axis=1)], fold.unseen_names[unseen.argmax(axis=1)])
-        lead = seen.max(axis=1) - unseen.max(axis=1)
-        parts.append(pd.DataFrame({"class": truth, "seen": is_seen, "right": best == truth, "lead": lead}))
+        classes = fold.generalized().unseen_names
+        scored.append((score_all(fold, X), positions(classes, truth), positions(fold.seen_names, classes) >= 0))
 
-    if not any(part["seen"].any() for part in parts):
+    if (penalty := best_penalty(scored)) is None:
         raise ValueError(
             "The generalised setting is calibrated on held-out seen classes, so it needs at least four of them, "
             "with two images or more each."
         )
-    images = pd.concat(parts, ignore_index=True)
+    return penalty
+
+
+def best_penalty(folds: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> float | None:
+    """The penalty with the best harmonic mean of the two accuracies. None if no image is of a seen class.
+
+    Parameters
+    ----------
+    folds : list of tuple
+        Each has the images' scores, the columns of their true classes, and a mask of the seen classes' columns.
+    """
+    # An image is given its best seen class if that leads its best unseen class by more than the penalty.
+    parts = []
+    for scores, truth, seen in folds:
+        if (is_seen := seen[truth]).any():
+            lead = scores[:, seen].max(axis=1) - scores[:, ~seen].max(axis=1)
+            right = np.where(is_seen[:, None] == seen, scores, -np.inf).argmax(axis=1) == truth
+            parts.append((lead, is_seen, right * balancing_weights(truth, seen)))
+    if not parts:
+        return None
+    lead, is_seen, gain = np.hstack(parts)
 
     def quality(penalty: float) -> float:
-        right = images["right"] & (images["seen"] == (images["lead"] > penalty))
-        by_class = right.groupby([images["seen"], images["class"]], sort=False).mean()
-        return harmonic_mean(by_class.loc[True].mean(), by_class.loc[False].mean())
+        return harmonic_mean(*np.bincount(is_seen == 1, gain * (is_seen == (lead > penalty))))
 
-    return float(max(np.quantile(images["lead"], np.linspace(0, 1, 101)), key=quality))
+    return float(max(np.quantile(lead, np.linspace(0, 1, 101)), key=quality))
+
+
+def balancing_weights(truth: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Weights that sum to 1 over the seen classes' images, and over the others', with each class counting alike."""
+    group = seen.astype(int)
+    return 1 / (np.bincount(truth)[truth] * np.bincount(group)[group[truth]])

@@ -42,7 +42,7 @@ class COSTA(BaseEstimator):
         The known labels' learner. By default, C is cross-validated. A fitted one inside a `FrozenEstimator` is
         reused, and its rows are picked by Y's names.
     ridge : float, default 0.003
-        The penalty on large weights a when `regression` is True, relative to the size of the similarities and classifiers.
+        The penalty on large weights a when `regression` is True. It is relative, so the units of X do not matter.
 
     Attributes
     ----------

@@ -1,133 +1,145 @@
-"""Measure, on seen classes that were held out of a fit, how much the classifier's kinds of evidence count."""
+"""Score each image on its own, and measure on held-out seen classes how much each kind of evidence counts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp, ndtri, stdtrit
 
-from zslcore.metrics import class_accuracy, harmonic_mean
-from zslcore.numerics import fit_sigmoids
-from zslcore.recognition.classifier.mixture import Line, Mixture, Weights, unseen_lead
-from zslcore.recognition.classifier.prototypes import class_means
+from zslcore.logistic import fit_sigmoid
+from zslcore.recognition.classifier.prior import Prior
+from zslcore.recognition.tuning import balancing_weights, best_penalty
 
 PULL = 0.2  # towards the weights that a fit starts from, on a logarithmic scale
-PENALTIES = np.linspace(0, 3, 13)
 FALSE_ALARMS = 0.005  # the share of held-out images that each of the two limits would call unknown
 
 
 @dataclass(frozen=True)
-class Fold:
-    """A batch of held-out images, with each one's class and its `Prototypes.distance`."""
+class Calibration:
+    """The numbers that `calibrate` measures. The defaults serve where no class can be held out.
 
-    mixture: Mixture
-    truth: np.ndarray
-    distances: np.ndarray
+    Attributes
+    ----------
+    image_weight : float
+        The factor on an image's log density. It is usually below 1, since real classes are not Gaussian.
+    name_weight : float
+        The factor on an image's cosine with a class's name.
+    seen_penalty : float
+        What calibrated stacking takes off the seen classes' scores, since
+        a measured mean has an unfair start on a predicted one.
+    described_slope, described_offset : float
+        The line from an image's match to the log odds that it is of a described class.
+    lowest_match, largest_distance : float
+        Beyond either, an image is of no class.
+    """
 
-    @property
-    def is_seen(self) -> np.ndarray:
-        """True for the images whose class was trained on."""
-        return self.mixture.prior.seen[self.truth]
-
-    def weighted(self, weights: Weights) -> "Fold":
-        """The same batch under other weights."""
-        return replace(self, mixture=replace(self.mixture, weights=weights))
+    image_weight: float = 0.3
+    name_weight: float = 0.0
+    seen_penalty: float = 0.0
+    described_slope: float = 0.0
+    described_offset: float = 10.0
+    lowest_match: float = -np.inf
+    largest_distance: float = np.inf
 
 
 @dataclass(frozen=True)
-class Limits:
-    """An image is of no class if its `Mixture.match` is below `match`, or its distance is above `distance`."""
+class Measurements:
+    """What the prior and the names say of each image, before they are weighted.
 
-    match: float = -np.inf
-    distance: float = np.inf
+    Attributes
+    ----------
+    densities : ndarray of shape (n_images, n_classes)
+        The log density under each class, less that under a class of which nothing is known.
+    cosines : ndarray of the same shape
+        With each class's name, or zeros.
+    distances : ndarray of shape (n_images,)
+        From the training images' centre.
+    seen : ndarray of shape (n_classes,)
+    """
+
+    densities: np.ndarray
+    cosines: np.ndarray
+    distances: np.ndarray
+    seen: np.ndarray
+
+    @classmethod
+    def of(cls, prior: Prior, whitened: np.ndarray, cosines: np.ndarray) -> Self:
+        """Measure whitened images. A class's variance is 1, plus the prior's variance of its mean."""
+        points = prior.points(whitened)
+        other = log_normal(points, prior.other_mean, 1 + prior.other_variance)
+        densities = log_normal(points, prior.means, 1 + prior.variances) - other
+        return cls(densities, cosines, np.linalg.norm(whitened, axis=1), prior.seen)
+
+    def evidence(self, calibration: Calibration) -> np.ndarray:
+        """The weighted sum of the two, of shape (n_images, n_classes)."""
+        return calibration.image_weight * self.densities + calibration.name_weight * self.cosines
+
+    def scores(self, calibration: Calibration) -> np.ndarray:
+        """The inductive scores, whose softmax is each image's answer without the batch."""
+        return self.evidence(calibration) - calibration.seen_penalty * self.seen.astype(np.float32)
 
 
-def calibrate(folds: list[Fold], start: Weights, n_seen: int) -> tuple[Weights, Limits]:
-    """The weights under which the held-out images' classes are likeliest, and the limits that few of them pass."""
+def log_normal(points: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Each point's log density, up to a constant, under Gaussians whose `means` and `variances` have a row each."""
+    quadratic, linear = -0.5 / variances, means / variances
+    constant = -0.5 * (means * linear + np.log(variances)).sum(axis=1)
+    return points**2 @ quadratic.T + points @ linear.T + constant
+
+
+def match(evidence: np.ndarray) -> np.ndarray:
+    """How much better the described classes, on average, explain each image than a class of which nothing is known."""
+    return logsumexp(evidence, axis=1) - np.log(evidence.shape[1])
+
+
+def calibrate(folds: list[tuple[Measurements, np.ndarray]], start: Calibration, n_seen: int) -> Calibration:
+    """Measure the weights and limits on folds of held-out images, each with the columns of their true classes."""
     if not folds:
-        return start, Limits()
-    noise = max(1.0, float(np.mean([_within_variance(fold) for fold in folds])))
-    weights = replace(_class_weights(folds, start), example=start.example / noise)
-    folds = [fold.weighted(weights) for fold in folds]
+        return start
+    calibration = _likeliest_weights(folds, start)
+    scored = [(fold.evidence(calibration), truth, fold.seen) for fold, truth in folds]
 
     # With its own class struck from the list, an image stands for one of no class.
-    matches = np.concatenate([fold.mixture.match for fold in folds])
-    misses = np.concatenate([_match_without_own_class(fold) for fold in folds])
-    weights = replace(weights, described=_platt_scaling(matches, misses))
+    matches = np.concatenate([match(evidence) for evidence, _, _ in scored])
+    misses = np.concatenate([match(_without(evidence, truth)) for evidence, truth, _ in scored])
+    slope, offset = fit_sigmoid(np.append(matches, misses)[:, None], np.repeat([1, 0], len(matches)))
 
-    is_seen = np.concatenate([fold.is_seen for fold in folds])
-    if is_seen.any():
-        leads = np.concatenate([unseen_lead(fold.mixture.evidence, fold.mixture.prior.seen) for fold in folds])
-        weights = replace(weights, unseen=_platt_scaling(leads[~is_seen], leads[is_seen]))
-        weights = replace(weights, seen_penalty=_seen_penalty([fold.weighted(weights) for fold in folds]))
-
-    # The limit on the distance is never inside the training images' own, which is 1.
-    distances = np.concatenate([fold.distances for fold in folds])
-    distance = max(1.0, float(np.quantile(distances, 1 - FALSE_ALARMS)))
-    return weights, Limits(_lower_limit(matches, n_seen), distance)
-
-
-def _class_weights(folds: list[Fold], start: Weights) -> Weights:
-    """Logistic regression among the held-out classes, on the image's density and the name's score."""
-    n_held_out = np.sum(~folds[0].mixture.prior.seen)
-
-    def loss(log_factors: np.ndarray) -> float:
-        image, name = np.exp(log_factors) * [start.image, start.name]
-        losses = []
-        for fold in folds:
-            rows, columns = ~fold.is_seen, ~fold.mixture.prior.seen
-            scores = (image * fold.mixture.density[rows] + name * fold.mixture.names[rows])[:, columns]
-            log_proba = log_softmax(scores, axis=1)[np.arange(len(scores)), fold.truth[rows]]
-            losses.append(-np.average(log_proba, weights=1 / np.bincount(fold.truth)[fold.truth[rows]]))
-
-        # Where every held-out image is named rightly, only the second term keeps the weights finite.
-        return float(np.mean(losses) + PULL / n_held_out * log_factors @ log_factors)
-
-    image, name = np.exp(minimize(loss, [0, 0], tol=1e-4).x) * [start.image, start.name]
-    return replace(start, image=float(image), name=float(name))
-
-
-def _lower_limit(matches: np.ndarray, n_seen: int) -> float:
-    """The match that few images of a new class fall below.
-
-    A class's images stand or fall together, so few classes say little. The margin widens as Student's t does,
-    with a degree of freedom for each seen class beyond the fewest that allow a fold.
-    """
+    # A class's images stand or fall together, so few classes say little. The margin widens as Student's t does,
+    # with a degree of freedom for each seen class beyond the fewest that allow a fold.
     lowest, median = np.quantile(matches, [FALSE_ALARMS, 0.5])
     widening = stdtrit(n_seen - 3, FALSE_ALARMS) / ndtri(FALSE_ALARMS)
-    return float(median - widening * (median - lowest))
+    distance = np.quantile(np.concatenate([fold.distances for fold, _ in folds]), 1 - FALSE_ALARMS)
+
+    return Calibration(
+        image_weight=float(calibration.image_weight),
+        name_weight=float(calibration.name_weight),
+        seen_penalty=best_penalty(scored) or 0.0,
+        described_slope=slope.item(),
+        described_offset=offset.item(),
+        lowest_match=float(median - widening * (median - lowest)),
+        largest_distance=max(1.0, distance.item()),  # never inside the training images' own
+    )
 
 
-def _seen_penalty(folds: list[Fold]) -> float:
-    """The penalty, in log odds, with the best harmonic mean of the seen and the held-out classes' accuracies."""
+def _likeliest_weights(folds: list[tuple[Measurements, np.ndarray]], start: Calibration) -> Calibration:
+    """Logistic regression on the image's density, the name's cosine, and whether the class is seen."""
 
-    def quality(fold: Fold, penalty: float) -> float:
-        predicted = (fold.mixture.alone - penalty * fold.mixture.prior.seen).argmax(axis=1)
-        return harmonic_mean(
-            *(class_accuracy(fold.truth[rows], predicted[rows]) for rows in (fold.is_seen, ~fold.is_seen))
-        )
+    def weighted(change: np.ndarray) -> Calibration:
+        image_weight, name_weight = np.exp(change[:2]) * [start.image_weight, start.name_weight]
+        return Calibration(image_weight, name_weight, seen_penalty=change[2])
 
-    mixed = [fold for fold in folds if fold.is_seen.any()]
-    return float(max(PENALTIES, key=lambda penalty: sum(quality(fold, penalty) for fold in mixed)))
+    def loss(change: np.ndarray) -> float:
+        total = 0.0
+        for fold, truth in folds:
+            log_proba = log_softmax(fold.scores(weighted(change)), axis=1)[np.arange(len(truth)), truth]
+            total -= log_proba @ balancing_weights(truth, fold.seen)
 
+        # Where every held-out image is named rightly, only the second term keeps the weights finite.
+        return total / len(folds) + PULL / np.sum(~fold.seen) * change @ change
 
-def _within_variance(fold: Fold) -> float:
-    """The variance within the held-out classes, along the axes on which their means are in doubt."""
-    points, codes = fold.mixture.points[~fold.is_seen], np.unique(fold.truth[~fold.is_seen], return_inverse=True)[1]
-    within = np.var(points - class_means(points, codes)[codes], axis=0)
-    return float(np.average(within, weights=fold.mixture.prior.variance))
-
-
-def _platt_scaling(positives: np.ndarray, negatives: np.ndarray) -> Line:
-    """The line from a score to the log odds of a positive, were there as many positives as negatives."""
-    scores = np.append(positives, negatives).astype(float)[:, None]
-    slope, offset = fit_sigmoids(scores, np.arange(len(scores))[:, None] < len(positives))
-    return Line(float(slope[0]), float(offset[0] - np.log(len(positives) / len(negatives))))
+    return weighted(minimize(loss, np.zeros(3), tol=1e-4).x)
 
 
-def _match_without_own_class(fold: Fold) -> np.ndarray:
-    """What `Mixture.match` would be if each image's class were not described."""
-    log_proba = log_softmax(fold.mixture.evidence, axis=1)
-    log_proba[np.arange(len(log_proba)), fold.truth] = -np.inf
-    n_classes = log_proba.shape[1]
-    return fold.mixture.match + logsumexp(log_proba, axis=1) + np.log(n_classes / (n_classes - 1))
+def _without(evidence: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Each row without one of its columns."""
+    return evidence[np.arange(evidence.shape[1]) != columns[:, None]].reshape(len(evidence), -1)

@@ -1,23 +1,23 @@
 """The recommended method for one class an image."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import logit, softmax
 from sklearn.base import clone
 
-from zslcore.numerics import by_blocks, centre_and_length, subsample, unit_rows
+from zslcore.numerics import by_blocks, power_normalise, unit_rows
 from zslcore.recognition.base import Recogniser
-from zslcore.recognition.classifier.calibration import Fold, Limits, calibrate
-from zslcore.recognition.classifier.components import Components, distinct_images
-from zslcore.recognition.classifier.mixture import Mixture, Weights
-from zslcore.recognition.classifier.prototypes import Prototypes, class_means
+from zslcore.recognition.classifier.calibration import Calibration, Measurements, calibrate, match
+from zslcore.recognition.classifier.components import distinct_images, principal_axes, units_of
+from zslcore.recognition.classifier.mixture import expectation_maximisation, infer_membership
+from zslcore.recognition.classifier.prior import Prior
 from zslcore.recognition.task import Task
-from zslcore.recognition.tuning import HeldOutClasses
+from zslcore.recognition.tuning import validation_folds
 from zslcore.validation import (
     check_batch,
     check_matrix,
@@ -25,16 +25,16 @@ from zslcore.validation import (
     check_unique,
     listed,
     name_array,
+    positions,
     sorted_names,
 )
 
-NAME_WEIGHT = 2.0  # `Weights.name` until it is measured, in units of what chance alone gives the names' scores
-COPY_RADIUS = 0.2  # two images are copies if they differ by less than this share of the scatter within a class
-ASSUMED_SCATTER = 0.5  # that scatter among an image-text model's unit vectors, where no class is there to measure it
-ENOUGH_CLASSES = 25  # a fit draws folds until it has held out about this many classes
-MOST_FOLDS = 6
-MOST_FOLD_IMAGES = 2000
-MOST_BATCH_IMAGES = 30_000  # a larger batch is dealt into equal parts, which bounds the memory and the time
+NAME_WEIGHT = 2.0  # until it is measured, in units of what chance alone gives the names' cosines
+COPY_RADIUS = 0.1  # two images are copies if they differ by less than this, where an image's length is about 1
+ADAPTED_SHARE = 0.85  # the largest part that EM's answer can have in the final one
+MOST_FOLDS = 3
+MOST_BATCH_IMAGES = 30_000  # a larger batch is dealt into equal parts, which bounds the memory
+BLOCK = 2048  # images that are normalised at a time
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,8 @@ class ZeroShotClassifier(Recogniser):
     3. A Dirichlet prior on the class sizes, inferred from the batch, covers even, skewed and absent classes.
     4. One broad component takes the images of no class.
 
-    EM on the batch, in which copies of an image count once, raises this objective::
-
-        fit of the images to their classes + log prior of the means
-            + agreement between neighbours + log prior of the sizes
-
-    How much each kind of evidence counts is measured on held-out seen classes.
+    EM fits it to the batch, in which copies of an image count once. How much each kind of evidence counts is
+    measured on held-out seen classes.
 
     Parameters
     ----------
@@ -91,18 +87,14 @@ class ZeroShotClassifier(Recogniser):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The unseen classes, and then, if `generalized`, the seen ones.
-    components_ : Components or None
-        The principal components of the training images.
-    prototypes_ : Prototypes or None
+    units_ : ndarray of shape (n_features,) or None
+        What each feature is divided by.
+    prior_ : Prior or None
         The whitened space and the prior on the means. With no training images, each batch gives its own.
-    weights_ : Weights
-        How much the images and the names count.
-    limits_ : Limits
-        Beyond these, an image is of no class.
     text_ : ndarray of shape (n_classes, n_features) or None
         The names' unit vectors.
-    scatter_ : float
-        How far a training image typically is from its class's mean, in `components_`.
+    calibration_ : Calibration
+        How much the images and the names count, and the limits beyond which an image is of no class.
 
     References
     ----------
@@ -125,11 +117,8 @@ class ZeroShotClassifier(Recogniser):
     ['lynx', 'mule']
     """
 
-    # A subclass can swap either part, as the study of the ingredients does.
-    _prototypes, _mixture = Prototypes, Mixture
-
-    components_: Components | None
-    prototypes_: Prototypes | None
+    units_: Any
+    prior_: Prior | None
     text_: Any
 
     def __init__(self, transductive: bool = True, generalized: bool = False, random_state: int = 0) -> None:
@@ -162,6 +151,8 @@ class ZeroShotClassifier(Recogniser):
         if X is None and attributes is not None:
             raise ValueError("Attributes mean nothing without training images. Give X and y, or text alone.")
 
+        if text is not None:
+            text = _unit_vectors(text)
         if X is None:
             self._fit_names(text)
         else:
@@ -216,7 +207,7 @@ class ZeroShotClassifier(Recogniser):
         return self.classify(X).proba
 
     def is_unknown(self, X: Any) -> np.ndarray:
-        """Which images are of none of `classes_`. Each is judged on its own.
+        """Which images are of none of `classes_`. Each is judged on its own. From names alone, none is.
 
         Parameters
         ----------
@@ -230,138 +221,144 @@ class ZeroShotClassifier(Recogniser):
         """
         return self._classify(check_batch(self, X), adapt=False)[1]
 
-    def _fit_names(self, text: Any) -> None:
-        self.text_ = _name_vectors(text)
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """All that prediction needs but `classes_`, as the named arrays that docs/classifier.md lists."""
+        values = asdict(self.calibration_) | ({} if self.prior_ is None else vars(self.prior_))
+        values |= {"transductive": self.transductive, "units": self.units_, "text": self.text_}
+        return {name: np.asarray(value) for name, value in values.items() if value is not None}
+
+    @classmethod
+    def from_arrays(cls, classes: Any, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The fitted classifier that `to_arrays` described.
+
+        Parameters
+        ----------
+        classes : list
+            Its `classes_`.
+        arrays : dict of str to ndarray
+            From `to_arrays`.
+        """
+        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+
+        def rebuilt(part: Any) -> Any:
+            return part(*(values[field.name] for field in fields(part)))
+
+        model = cls(values["transductive"], generalized=bool(np.any(values.get("seen"))))
+        model.classes_, model.units_, model.text_ = name_array(classes), values.get("units"), values.get("text")
+        model.prior_ = None if model.units_ is None else rebuilt(Prior)
+        model.calibration_ = rebuilt(Calibration)
+        model.n_features_in_ = values["text" if model.units_ is None else "units"].shape[-1]
+        return model
+
+    def _fit_names(self, text: pd.DataFrame) -> None:
+        if (twins := text.duplicated(keep=False)).any():
+            raise ValueError(f"Identical vectors in text cannot tell apart {listed(text.index[twins])}.")
         self.classes_ = name_array(sorted_names(text.index))
-        check_training(self, self.text_)
+        self.text_ = check_training(self, _rows(text, self.classes_))
+        self.units_ = self.prior_ = None
+        self.calibration_ = Calibration(name_weight=_name_weight(self.text_))
 
-        self.components_ = self.prototypes_ = None
-        self.scatter_ = ASSUMED_SCATTER
-        self.weights_ = Weights(name=_name_weight(self.text_))
-        self.limits_ = Limits(match=self.text_.shape[1] ** -0.5)  # the usual cosine between two random directions
+    def _fit_seen(self, X: np.ndarray, y: Any, attributes: Any, text: pd.DataFrame | None) -> None:
+        table, called = (text, "text") if attributes is None else (attributes, "attributes")
+        task = Task.checked(X, y, table, needs_unseen=not self.generalized, called=called)
+        if text is not None and text.shape[1] != X.shape[1]:
+            raise ValueError(f"text has {text.shape[1]} columns and X has {X.shape[1]}: they must be of one model.")
+        if text is not None and len(odd := text.index.symmetric_difference(table.index, sort=False)):
+            raise ValueError(f"attributes and text must list the same classes, but only one has {listed(odd)}.")
 
-    def _fit_seen(self, X: np.ndarray, y: Any, attributes: Any, text: Any) -> None:
-        vectors = None if text is None else _name_vectors(text, X.shape[1], attributes)
-        if attributes is None and len(
-            absent := pd.Index(np.ravel(np.asarray(y, object))).unique().difference(text.index, sort=False)
-        ):
-            raise ValueError(f"text has no row for {listed(absent)}: it needs the seen classes' names too.")
-        task = Task.checked(X, y, text if attributes is None else attributes, needs_unseen=not self.generalized)
+        self._learn(task, attributes is not None, text)
 
-        # From here on, the descriptions list the seen classes first.
-        names = name_array([*task.seen_names, *task.unseen_names])
-        table = None if attributes is None else np.vstack([task.seen, task.unseen])
-        vectors = _rows(vectors, pd.Index(sorted_names(names)).get_indexer(pd.Index(names)))
+        folds = []
+        splits = validation_folds(task, max(2, len(task.seen) // 3), self.random_state, self.generalized)
+        for fold, X_test, truth in islice(splits, MOST_FOLDS):
+            trial = clone(self)._learn(fold, attributes is not None, text)
+            folds.append((trial._measure(X_test)[1], positions(trial.classes_, truth)))
 
-        self._learn(task.X, task.codes, names, table, vectors)
-        folds = list(self._folds(task.X, task.codes, table, vectors))
-        self.weights_, self.limits_ = calibrate(folds, self.weights_, len(task.seen))
+        start = Calibration(name_weight=0.0 if text is None else _name_weight(text.to_numpy()))
+        self.calibration_ = calibrate(folds, start, len(task.seen))
 
-    def _learn(
-        self, X: np.ndarray, codes: np.ndarray, classes: np.ndarray, attributes: np.ndarray | None,
-        text: np.ndarray | None,
-    ) -> None:  # fmt: skip
+    def _learn(self, task: Task, has_attributes: bool, text: pd.DataFrame | None) -> Self:
         """All of a fit but the calibration."""
-        self.components_ = Components.learn(X, self.random_state)
-        coordinates = self.components_.transform(X)
-        self.scatter_ = centre_and_length(coordinates - class_means(coordinates, codes)[codes])[1]
-        self.prototypes_ = self._prototypes.learn(coordinates, codes, attributes, text, self.generalized)
+        self.classes_ = (task.generalized() if self.generalized else task).unseen_names
+        self.text_, self.units_ = _rows(text, self.classes_), units_of(task.X)
 
-        seen, unseen = np.split(np.arange(len(classes)), [codes.max() + 1])
-        named = np.append(unseen, seen) if self.generalized else unseen
-        self.classes_, self.text_ = classes[named], _rows(text, named)
-        self.weights_, self.limits_ = Weights(name=0.0 if text is None else _name_weight(text)), Limits()
+        axes = principal_axes(task.X, self.units_, self.random_state)
+        reduced = self._normalised(task.X, lambda block: block @ axes)
+        attributes = np.vstack([task.seen, task.unseen]) if has_attributes else None
+        names = _rows(text, [*task.seen_names, *task.unseen_names])
 
-    def _folds(
-        self, X: np.ndarray, codes: np.ndarray, attributes: np.ndarray | None, text: np.ndarray | None
-    ) -> Iterator[Fold]:
-        """Fit afresh without a third of the seen classes, and take their images as a batch."""
-        n_seen = codes.max() + 1
-        if n_seen < 4:
-            return
-        n_folds = min(MOST_FOLDS, math.ceil(3 * ENOUGH_CLASSES / n_seen))
+        prior = Prior.learn(reduced, task.codes, attributes, names, self.generalized)
+        self.prior_ = replace(prior, projection=axes @ prior.projection)
+        return self
 
-        for train, test in HeldOutClasses(None, n_folds, self.generalized, self.random_state).split(X, codes):
-            kept, kept_codes = np.unique(codes[train], return_inverse=True)
-            classes = np.append(kept, np.setdiff1d(codes, kept))
-            trial = clone(self)
-            trial._learn(X[train], kept_codes, classes, _rows(attributes, classes), _rows(text, classes))
+    def _normalised(self, X: np.ndarray, project: Callable) -> np.ndarray:
+        return by_blocks(lambda block: project(power_normalise(block / self.units_)), X, BLOCK)
 
-            test = test[subsample(len(test), MOST_FOLD_IMAGES, self.random_state)]
-            mixture, distances = trial._view(*trial._measure(X[test]))
-            yield Fold(mixture, pd.Index(trial.classes_).get_indexer(codes[test]), distances)
+    def _measure(self, X: np.ndarray) -> tuple[np.ndarray, Measurements]:
+        """The images at a length of about 1, and what the prior and the names say of them."""
+        cosines = nothing = np.zeros((len(X), len(self.classes_)), np.float32)
+        if self.text_ is not None:
+            cosines = by_blocks(lambda block: unit_rows(block) @ self.text_.T, X, BLOCK)
+        if self.prior_ is None:
+            return unit_rows(X), Measurements(nothing, cosines, np.zeros(len(X)), np.zeros(len(self.classes_), bool))
 
-    def _view(self, coordinates: np.ndarray, names: np.ndarray) -> tuple[Mixture, np.ndarray]:
-        """Images as the seen classes show them: their mixture, and their distances from the centre."""
-        assert self.prototypes_ is not None
-        points, distances = self.prototypes_.embed(coordinates), self.prototypes_.distance(coordinates)
-        inliers = distances <= self.limits_.distance
-        return self._mixture(self.prototypes_.prior, self.weights_, points, names, inliers), distances
-
-    def _measure(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The images' coordinates, and their cosines with the names."""
-        coordinates = unit_rows(X) if self.components_ is None else self.components_.transform(X)
-        if self.text_ is None:
-            return coordinates, np.zeros((len(X), len(self.classes_)), np.float32)
-        return coordinates, by_blocks(lambda block: unit_rows(block) @ self.text_.T, X, rows=2048)
+        whitened = self._normalised(X, self.prior_.whiten)
+        return whitened, Measurements.of(self.prior_, whitened, cosines)
 
     def _classify(self, X: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
         """The images' probabilities, and which of them are of no class."""
-        coordinates, names = self._measure(X)
-        rows = copy_of = np.arange(len(X))
-        if adapt:
-            rows, copy_of = distinct_images(coordinates, COPY_RADIUS * self.scatter_, self.random_state)
+        calibration, (images, measured) = self.calibration_, self._measure(X)
+        scores, matches = measured.scores(calibration), match(measured.evidence(calibration))
+        proba, outliers = softmax(scores, axis=1), measured.distances > calibration.largest_distance
 
-        answer = self._by_names if self.prototypes_ is None else self._by_seen_classes
-        proba, unknown = np.empty((len(rows), len(self.classes_)), np.float32), np.empty(len(rows), bool)
-        n_parts = math.ceil(len(rows) / MOST_BATCH_IMAGES)
-        for start in range(n_parts):
-            part = slice(start, None, n_parts)
-            proba[part], unknown[part] = answer(coordinates[rows[part]], names[rows[part]], adapt)
-        return proba[copy_of], unknown[copy_of]
+        # Outliers keep their inductive answer, and have no say in any other's. Seen classes' means need no correcting.
+        inliers = np.flatnonzero(~outliers)
+        if adapt and len(inliers) and not measured.seen.all():
+            distinct, copy_of = distinct_images(images[inliers], COPY_RADIUS)
+            distinct, n_parts = inliers[distinct], len(distinct) // MOST_BATCH_IMAGES + 1
+            for start in range(n_parts):
+                if len(rows := distinct[start::n_parts]) > 1:
+                    proba[rows] = self._adapted(images[rows], scores[rows], measured.cosines[rows], matches[rows])
+            proba[inliers] = proba[distinct[copy_of]]
+        return proba, outliers | (matches < calibration.lowest_match)
 
-    def _by_seen_classes(self, coordinates: np.ndarray, names: np.ndarray, adapt: bool) -> tuple[np.ndarray, ...]:
-        mixture, _ = self._view(coordinates, names)
-        unknown = ~mixture.inliers | (mixture.match < self.limits_.match)
-        if adapt and mixture.inliers.sum() > 1 and not mixture.prior.seen.all():  # seen means are measured already
-            return mixture.probabilities(), unknown
-        return softmax(mixture.alone, axis=1), unknown
+    def _adapted(self, images: np.ndarray, scores: np.ndarray, cosines: np.ndarray, matches: np.ndarray) -> np.ndarray:
+        """An average of EM's answer and the inductive one."""
+        calibration, prior = self.calibration_, self.prior_
+        if prior is None:
+            prior = Prior.from_batch(images, len(self.classes_))
+            images = prior.whiten(images)
 
-    def _by_names(self, coordinates: np.ndarray, names: np.ndarray, adapt: bool) -> tuple[np.ndarray, ...]:
-        inliers = names.max(axis=1) >= self.limits_.match
-        if adapt and inliers.sum() > 1:
-            prototypes = self._prototypes.from_batch(coordinates[inliers], self.text_)
-            mixture = self._mixture(prototypes.prior, self.weights_, prototypes.embed(coordinates), names, inliers)
-            return mixture.probabilities(), ~inliers
-        return softmax(self.weights_.name * names, axis=1), ~inliers
+        # Where few images are of described classes, even a likely one is often a lookalike.
+        described = infer_membership(calibration.described_slope * matches + calibration.described_offset)
+        weights = described * described.mean()
+
+        points, name_scores = prior.points(images), calibration.name_weight * cosines
+        adapted = expectation_maximisation(prior, points, weights, scores, name_scores, calibration.image_weight)
+
+        # EM is as sure of a class that it has put on the wrong cluster as of any other. That happens more often if it
+        # starts from weak answers, if the images are few, and if most are of undescribed classes or of seen ones.
+        inductive = softmax(scores, axis=1)
+        fullness = len(images) / (len(images) + np.sum(~prior.seen))
+        share = ADAPTED_SHARE * inductive.max(axis=1).mean() * fullness * weights.mean()
+        if prior.seen.any():
+            unseen = infer_membership(logit((inductive @ ~prior.seen).clip(0, 1)))
+            share *= min(1, 2 * unseen.mean()) ** 2
+        return share * adapted + (1 - share) * inductive
 
 
-def _name_vectors(text: Any, n_features: int | None = None, attributes: Any = None) -> np.ndarray:
-    """Check `text`, and return its rows as unit vectors, sorted by class."""
+def _unit_vectors(text: Any) -> pd.DataFrame:
     if not isinstance(text, pd.DataFrame):
         raise ValueError("text must be a DataFrame with a row per class, as ImageTextFeatures.transform_text gives.")
     check_unique(text.index, "text")
-    text = text.loc[pd.Index(sorted_names(text.index))]
-    vectors = unit_rows(check_matrix(text, "text"))
+    return pd.DataFrame(unit_rows(check_matrix(text, "text")), text.index)
 
-    if text.duplicated().any() and attributes is None and n_features is None:
-        raise ValueError(
-            f"Identical vectors in text cannot tell apart {listed(text.index[text.duplicated(keep=False)])}."
-        )
-    if n_features not in (None, vectors.shape[1]):
-        raise ValueError(f"text has {vectors.shape[1]} columns and X has {n_features}: they must be of one model.")
-    if isinstance(attributes, pd.DataFrame) and len(
-        odd := text.index.symmetric_difference(attributes.index, sort=False)
-    ):
-        raise ValueError(f"attributes and text must list the same classes, but only one has {listed(odd)}.")
-    return vectors
+
+def _rows(text: pd.DataFrame | None, classes: Any) -> Any:
+    return None if text is None else text.to_numpy()[positions(text.index, classes)]
 
 
 def _name_weight(text: np.ndarray) -> float:
-    """A stand-in for the model's own scale, from how much the names' scores would differ for a random direction."""
+    """A stand-in for the model's own scale, from how much the names' cosines would differ for a random direction."""
     chance = np.sqrt(text.var(axis=0).mean() * len(text) / max(len(text) - 1, 1))
     return NAME_WEIGHT / (float(chance) or 1.0)
-
-
-def _rows(table: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
-    return None if table is None else table[rows]

@@ -1,1 +1,1 @@
-"""The other methods of SP-ZSR's Table 1, and their relatives."""
+"""The other methods of SP-ZSR's Table 1, their relatives, and a wrapper that lets any of them name seen classes."""

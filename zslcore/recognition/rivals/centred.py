@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslcore.numerics import centre_and_length, group_sums, spd_solve, top_directions, unit_rows
+from zslcore.numerics import centre_and_length, group_sums, spd_solve, unit_rows
 from zslcore.recognition.task import Task
 from zslcore.validation import check_positive
 
@@ -47,7 +47,7 @@ class CentredSpace:
 def centred_space(task: Task, n_components: int, seed: int) -> CentredSpace:
     """Find the space from the seen classes."""
     check_positive(n_components=n_components)
-    directions = top_directions(task.gram, min(n_components, len(task.X)), seed)
+    directions = task.top_directions(n_components, seed)
     points = task.X @ directions
     centre, length = centre_and_length(points)
     points = (points - centre) / length

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from zslcore.numerics import fit_sigmoids
+from zslcore.logistic import fit_sigmoid
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.task import Task
 from zslcore.svm import LinearSVMs, linear_scores
@@ -89,8 +89,9 @@ class DAP(BaseLearner):
         calibrating = np.isin(np.arange(len(task.X)), np.lexsort([shuffled, task.codes])[::5])
 
         svm = LinearSVMs(C, tol=1e-3).fit(task.X[~calibrating], targets[~calibrating])
-        slope, bias = fit_sigmoids(svm.decision_function(task.X[calibrating]), targets[calibrating])
-        self.weights_, self.bias_ = slope[:, None] * svm.coef_, slope * svm.intercept_ + bias
+        scores = svm.decision_function(task.X[calibrating])
+        slopes, biases = zip(*map(fit_sigmoid, scores.T[:, :, None], targets[calibrating].T), strict=True)
+        self.weights_, self.bias_ = slopes * svm.coef_, np.ravel(slopes) * svm.intercept_ + biases
 
     def _embed(self, X: np.ndarray) -> np.ndarray:
         return expit(linear_scores(X, self.weights_, self.bias_))

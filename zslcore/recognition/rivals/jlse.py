@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zslcore.numerics import top_directions
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.simplex import convex_weights
 from zslcore.recognition.task import Task
@@ -114,7 +113,7 @@ def _class_side(task: Task, ridge: float, n_iter: int) -> tuple[np.ndarray, np.n
 def _image_side(task: Task, C: float, n_atoms: int, n_iter: int, seed: int) -> tuple[LinearSVMs, np.ndarray]:
     """The SVMs on the image codes, and the matrix that gives an image its code. Neither depends on the class codes."""
     X, match = task.X, np.where(task.one_hot, np.float32(1), np.float32(-1))
-    D = task.once(_first_atoms, n_atoms, seed)
+    D = task.once(Task.top_directions, n_atoms, seed).T
     for step in range(n_iter + 1):
         coder = np.linalg.inv(D @ D.T + CODE_RIDGE * np.eye(len(D))).astype(np.float32)
         z_t = X @ (coder @ D).T
@@ -129,10 +128,6 @@ def _image_side(task: Task, C: float, n_atoms: int, n_iter: int, seed: int) -> t
         D = _least_squares(z_t, X)
         D /= np.maximum(1, np.linalg.norm(D, axis=1, keepdims=True))
     return svm, coder @ D
-
-
-def _first_atoms(task: Task, n_atoms: int, seed: int) -> np.ndarray:
-    return top_directions(task.gram, min(n_atoms, len(task.X)), seed).T
 
 
 def _least_squares(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
