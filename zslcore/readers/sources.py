@@ -33,6 +33,7 @@ ROLE_BY_NAME = {
 }
 GIVEN_ROLES = {"attributes": "attributes", "features": "features", "array": "features"}  # else it is the labels
 ANNOTATIONS = ("table", "COCO", "VOC", "YOLO")
+ANSWER_FILES = ("answers.csv", "answers.xlsx")  # the job reads these, and says so
 MASKS = re.compile(r"segmentation(class|object)\w*|masks", re.IGNORECASE)
 LABELLING_TOOLS = ("Label Studio", "CVAT", "boxes")
 # A file so named in any folder, or a spreadsheet at the top.
@@ -163,7 +164,8 @@ def find_sources(path: Path, reading: Reading, leave_out: Iterable[str | Path] =
 
     by_role = _by_role(sources, formats, path)
     ignored = by_role["ignore"]
-    reading.note_names("Not label tables, by their names or by read_as", map(sources.name, ignored))
+    passed_over = (name for name in map(sources.name, ignored) if name not in ANSWER_FILES)
+    reading.note_names("Not label tables, by their names or by read_as", passed_over)
     sources.attributes, sources.new_labels, sources.features = (
         _single(sources, role, by_role[role]) for role in ("attributes", "new labels", "features")
     )
