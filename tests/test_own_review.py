@@ -63,7 +63,7 @@ def test_two_notebooks_learn_from_each_other_and_from_typed_rows(folder, truth):
 @pytest.mark.parametrize(
     "text",
     [
-        "# Checked in May\nremark;Answer;Image;Label\nblurred;no;img000.png;boat\n# by us; then; you\n# to be continued",
+        "# Checked in May\nremark;Answer;Image;Label\nblurred;no;img000.png;boat\n# by us; then; you\n# the end",
         "\ufeffimage,label,answer\r\nimg000.png,boat,no\r\nimg007.png,boat,\r\n",  # as 0.2.0 leaves it
         "image\tlabel\tanswer\nIMG000\tboat\tyes\nimg000.png\tboat\t0\n",
     ],
@@ -207,14 +207,16 @@ def test_a_label_is_renamed_or_dropped_with_its_answers_kept(folder, truth, tmp_
     assert other.new == ["sea"] and "'boat'" in next(line for line in other.describe() if "not used" in line)
 
 
-def test_the_gallery_links_every_tagged_photograph(folder, truth):
+def test_the_gallery_links_every_tagged_photograph(folder, truth, monkeypatch):
+    monkeypatch.setattr("zslcore.own_data.gallery.MOST_EMBEDDED", 30)
     job = fitted(folder, new_names="tree")
     job.save(job.predict(), folder / "out")
     page = (folder / "out/gallery.html").read_text()
     tagged = tags(job.predict().table(), "tree")
 
     assert set(re.findall('href="(.*?)"', page)) == {(folder / name).as_uri() for name in tagged.index[tagged]}
-    assert all((folder / "out" / source).is_file() for source in re.findall('src="(.*?)"', page))
+    schemes = re.findall(r'<img src="(\w+):', page)
+    assert schemes == ["data"] * 30 + ["file"] * (tagged.sum() - 30) and page.count("<details") == 2
     assert len(fitted(folder, new_names="tree").collection) == 100
 
 
@@ -265,3 +267,21 @@ def test_exiftool_adds_the_tags_and_keeps_the_keywords(folder, tmp_path, argumen
     assert [about["Subject"] for about in found] == ["old, kept|boat|雪", "boat", "mine|雪"]
     unchanged = [name for name in things if (folder / name).read_bytes() == before[name]]
     assert unchanged == (list(things) if suffix else ["untagged.jpg"])
+
+
+def test_ready_features_bring_the_vectors_of_their_names(folder):
+    rng = np.random.default_rng(0)
+    names, text = [f"thing {i}" for i in range(12)], np.eye(12, 20)
+    Y = rng.random((200, 12)) < 0.2
+    X = Y @ text + rng.normal(0, 0.15, (200, 20))
+    folder.mkdir()
+    np.savez(
+        folder / "features.npz",
+        features=X,
+        labels=np.where(np.arange(12) < 10, Y, np.nan),
+        label_names=names,
+        text=text,
+    )
+    job = fitted(folder, new_names="thing 11")
+    assert np.mean(job.predict().chosen["thing 11"] == Y[:, 11]) > 0.9
+    assert job.review().cards.children

@@ -53,15 +53,10 @@ def atomic(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
-def write_bytes(contents: bytes, path: Path) -> None:
-    """Write a whole file, or nothing."""
-    with atomic(path) as temporary:
-        temporary.write_bytes(contents)
-
-
 def write_text(text: str, path: Path) -> None:
     """Write UTF-8. A file's name that is not UTF-8 keeps its bytes, so that other programs find the file."""
-    write_bytes(text.encode(errors="surrogateescape"), path)
+    with atomic(path) as temporary:
+        temporary.write_bytes(text.encode(errors="surrogateescape"))
 
 
 def spreadsheet_text(cell: object) -> object:

@@ -89,12 +89,12 @@ def _like_the_new_labels(protocol: TaggingProtocol, source: NewLabels, counts: C
         is_enough = np.count_nonzero(counts.singles) > len(counts.labels) / FEWEST + 1  # a fold leaves some
         return {f"the same {source.kind}": protocol.with_counts(counts, source.kind)} if is_enough else {}
 
+    n_for, n_against = 3, 1  # a few counts say about as much as such a line
     if source.lines:
         signs = parse_descriptions(source.lines, [label for label in counts.labels if label not in source.lines])
-    else:  # a few counts say about as much as a line that names the same labels
-        signs = np.sign(source.together.div(source.totals, axis=0) - protocol.Y.mean()).T
-    n_for, n_against = (math.ceil((signs == sign).sum().median()) for sign in (1, -1))
-    return {"a well-chosen line as long as yours": DescribedProtocol(protocol.data, protocol.seed, 1, n_for, n_against)}
+        n_for, n_against = (math.ceil((signs == sign).sum().median()) for sign in (1, -1))
+    described = DescribedProtocol(protocol.data, protocol.seed, 1, n_for, n_against)
+    return {f"a well-chosen line of labels ({n_for} for, {n_against} against)": described}
 
 
 def estimate_recognition(data: RecognitionData, fit: Callable, n_new: int, generalized: bool, seed: int) -> Estimate:

@@ -18,7 +18,7 @@ from zslcore.own_data.predictions import Predictions, check_replaceable, header
 from zslcore.own_data.saved import Model
 from zslcore.storage import write_csv, write_text
 
-MOST_SUMMARISED = 20  # labels in summary.txt and in a notebook's gallery
+MOST_SUMMARISED, MOST_IN_NOTEBOOK = 20, 6  # labels in summary.txt, and in a notebook's gallery
 NOT_WRITTEN = "Nothing was written. To keep the predictions and the model, set output_dir and run again."
 USES = """In {folder}, gallery.html shows every tagged image, and predictions.csv has a row for each image.
 For other images: zslcore predict "{folder}" NEW_IMAGES -o new_predictions.csv"""
@@ -132,8 +132,10 @@ class Job(ABC):
         ----------
         predictions : Predictions
         """
-        sections = self._sections(predictions)[: min(len(self.new) or MOST_SUMMARISED, MOST_SUMMARISED)]
-        return HTML(gallery(predictions.batch, sections, [*predictions.batch.notes, "gallery.html has all the pages."]))
+        sections = self._sections(predictions)[:MOST_IN_NOTEBOOK]
+        return HTML(
+            gallery(predictions.batch, sections, [*predictions.batch.notes, "gallery.html has every label and page."])
+        )
 
     @plain_errors()
     def save(self, predictions: Predictions, folder: str | Path | None, quiet: bool = False) -> None:
@@ -167,7 +169,7 @@ class Job(ABC):
 
         *notes, _ = self.describe()
         notes, sections = list(dict.fromkeys([*notes, *predictions.batch.notes])), self._sections(predictions)
-        write_text(HEAD + gallery(predictions.batch, sections, notes, folder), folder / "gallery.html")
+        write_text(HEAD + gallery(predictions.batch, sections, notes, whole=True), folder / "gallery.html")
 
         findings = [f"{section.label}: {section.text}" for section in sections[:MOST_SUMMARISED]]
         write_text("\n".join([*notes, "", self.estimated.text, "", *findings, "", uses, ""]), folder / "summary.txt")

@@ -39,7 +39,7 @@ class Predictions:
 
 
 def check_replaceable(path: Path, columns: Iterable) -> None:
-    """Refuse to write over a table that has any column but our first two and these. Such a column may be the user's own work."""
+    """Refuse to write over a table that has a column of the user's: any but our first two and these."""
     if path.is_dir() or path.suffix.lower() != ".csv":
         raise ValueError(f"Predictions are written as CSV, so give a file such as predictions.csv, not {path}.")
 

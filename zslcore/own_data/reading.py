@@ -22,7 +22,6 @@ from zslcore.own_data.tagging import TaggingJob
 from zslcore.readers.attributes import add_classes
 from zslcore.readers.cells import key
 from zslcore.readers.files import TABLE_SUFFIXES
-from zslcore.readers.limits import check_limit
 from zslcore.readers.new_labels import NewLabels, read_names, read_new_labels, read_prevalence
 from zslcore.storage import data_home
 from zslcore.tagging.tagger.names import check_names
@@ -154,7 +153,6 @@ def _tagging_job(data: Any, shared: dict, source: NewLabels, prevalence: Any, an
     asked = source.names or [name for name in [*log.answers, *with_vectors] if name not in map(log.name, labels)]
     wanted = dict.fromkeys([*asked, *annotated.index[annotated < 0.5]])
     wanted = [label for label in wanted if annotated.get(label) != 1]
-    check_limit("The job", len({*labels, *wanted}), "labels or classes")
 
     if shared["by_name"]:
         check_names(wanted)
@@ -164,11 +162,11 @@ def _tagging_job(data: Any, shared: dict, source: NewLabels, prevalence: Any, an
         blank = [name for name in wanted if name not in described and 1 not in log.answers[log.name(name)].values()]
 
     notes, new = list(source.notes), [label for label in wanted if label not in blank]
-    if blank and source.kind == "typed lines":
+    if blank and source.names and source.kind == "typed lines":
         raise _needs_names(blank, 'describe each by the known labels, as in "sink: stove, not sky"')
     if blank:
         notes.append(f"Not scored, since no image has them and nothing ties them to known labels: {listed(blank, 50)}.")
-    if asked and not new:
+    if source.names and not new:
         raise ValueError(
             f"No new label is left to score: {listed(asked)} are annotated already, or nothing describes them."
         )
@@ -197,15 +195,9 @@ def _recognition_job(data: Any, shared: dict, path: Path | None, new_names: Any,
             notes.append(f"The attributes are not used, since there are none for {listed(bare)}. Names stand in.")
         attributes = pd.DataFrame(index=[*attributes.index, *bare])
         _check_names_will_do(data, attributes.index, bare, shared["by_name"])
-    check_limit("With the new names, the job", len(attributes), "labels or classes")
 
-    known = set(data.y) - {""}
+    known = set(data.y)
     new = [name for name in dict.fromkeys([*names, *attributes.index]) if name not in known]
-    if attributes.shape[1] and (twins := attributes.loc[new].duplicated(keep=False)).any():
-        raise ValueError(f"The new classes {listed(twins.index[twins])} have the same attributes as one another.")
-    if len(known) == 1:
-        raise ValueError(f"All the images are of the class {listed(known)}, and it takes two classes to learn from.")
-
     notes.append(f"New classes, which have no images yet: {listed(new, 50) or 'none'}.")
     return RecognitionJob(data=data, **shared, new=new, notes=notes, attributes=attributes, generalized=generalized)
 

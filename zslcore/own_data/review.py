@@ -29,9 +29,13 @@ VIEW_STYLE = """<style>
 .zsl-card .jupyter-button {flex: 1; padding: 0 4px}
 .zsl-card figure.zsl {margin: 0; display: block}
 .zsl-view .zsl-large, .zsl-large figure.zsl {width: min(900px, 100%)}
+.zsl-large figure.zsl img {height: 65vh}
 .zsl-text {min-height: 3.4em}
 .zsl-fault p {color: var(--jp-error-color1); font-weight: bold}
 </style>"""
+
+# Each widget would otherwise send the browser a layout and a style of its own, which makes a page slow to turn.
+LAYOUT, BUTTON_STYLE = widgets.Layout(), widgets.ButtonStyle()
 
 
 class Card(widgets.VBox):
@@ -39,14 +43,15 @@ class Card(widgets.VBox):
 
     def __init__(self, view: "LabelView", label: str, row: int) -> None:
         self.collection, self.row = view.job.collection, row
-        self.picture, self.fault = widgets.HTML(), widgets.HTML()
+        self.picture, self.fault = widgets.HTML(layout=LAYOUT), widgets.HTML(layout=LAYOUT)
         self.buttons = {
             answer: _button(word, partial(view.job.answer, label, row, answer), self.fault, "NOT saved.")
             for answer, word in ANSWERS
         }
-        self.enlarge = widgets.ToggleButton(icon="search-plus", tooltip="Enlarge")
+        self.enlarge = widgets.ToggleButton(icon="search-plus", tooltip="Enlarge", layout=LAYOUT)
         self.enlarge.observe(view.refresh, "value")
-        super().__init__([self.picture, self.fault, widgets.HBox([*self.buttons.values(), self.enlarge])])
+        buttons = widgets.HBox([*self.buttons.values(), self.enlarge], layout=LAYOUT)
+        super().__init__([self.picture, self.fault, buttons], layout=LAYOUT)
 
     def draw(self, about: Any) -> None:
         """`about` is the image's row of the tagger's ranking."""
@@ -165,7 +170,7 @@ class LabelView(widgets.VBox):
 
 
 def _button(text: str, action: Callable, place: widgets.HTML, failed: str = "") -> widgets.Button:
-    button = widgets.Button(description=text)
+    button = widgets.Button(description=text, layout=LAYOUT, style=BUTTON_STYLE)
     button.on_click(lambda _: _attempt(action, place, failed))
     return button
 
