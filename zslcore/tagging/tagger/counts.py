@@ -1,63 +1,61 @@
 """Guess a new label on the training images, from their known labels and the counts.
 
-A regression of one label on the others needs only their correlations, and counts give just those. So it can be fitted
-with no annotation of the new label.
+A logistic regression of one label on the others sees that label only through how often it occurs with each of them.
+Counts say just that, so it can be fitted with no annotation of the new label.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.linear_model import Ridge
 
-from zslcore.logistic import fit_sigmoid
 from zslcore.tagging.cooccurrence import Cooccurrence
 
 
-class CountsModel(NamedTuple):
-    """What the counts say of some labels.
-
-    Attributes
-    ----------
-    weights : ndarray of shape (n_known, n_labels)
-        The log odds that each standardised known label adds.
-    prevalence : ndarray of shape (n_labels,)
-    """
-
-    weights: np.ndarray
-    prevalence: np.ndarray
-
-
-def weigh_counts(counts: Cooccurrence, Z: pd.DataFrame, known_prevalence: pd.Series, labels: pd.Index) -> CountsModel:
-    """Regress each label on the standardised known labels Z, from its correlations with them in the counts.
+def weigh_counts(
+    counts: Cooccurrence, Z: pd.DataFrame, known_prevalence: pd.Series, labels: pd.Index
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log odds (n_known, n_labels) that each standardised known label in Z adds, and each label's prevalence.
 
     Captions mention dogs and ignore walls. For the known labels, both the counts and the truth are at hand. So they
     choose the ridge, and show how a share of the counts becomes a share of the images.
     """
     counts, Z, k = counts.select([*Z.columns, *labels]), Z.to_numpy(), Z.shape[1]
-    counted, true = counts.correlations()[:k], Z.T @ Z / len(Z)
-    among_known, with_new = counted[:, :k], counted[:, k:]
+    among_known, with_new = np.hsplit(counts.correlations()[:k], [k])
+    true = Z.T @ Z / len(Z)
+    ridge = max(np.logspace(-1, 2, 4), key=lambda ridge: _quality(ridge, among_known, true))
 
-    inverses = (np.linalg.inv(true + ridge * np.eye(k)) for ridge in np.logspace(-1, 2, 4))
-    directions = max(inverses, key=lambda inverse: _quality(inverse, among_known, true)) @ with_new
-
-    log_odds = logit(np.clip(counts.singles / counts.total, 1e-9, 1 - 1e-9))[:, None]
-    correction = Ridge().fit(log_odds[:k], logit(known_prevalence) - log_odds[:k, 0])
-    prevalence = expit(log_odds[k:, 0] + correction.predict(log_odds[k:]))
-
-    # A logistic regression on one score sees the label only through its mean and its covariance with that score.
-    # So the straight line that has the same two can stand in for the annotations.
-    scores = Z @ directions
-    covariance = np.sqrt(prevalence * (1 - prevalence)) * np.vecdot(directions.T, with_new.T)
-    stand_ins = prevalence + scores * covariance / (scores.var(axis=0) + 1e-12)
-    slopes = [fit_sigmoid(score[:, None], y)[0].item() for score, y in zip(scores.T, stand_ins.T, strict=True)]
-    return CountsModel(directions * slopes, prevalence)
+    of_known, of_new = np.split(logit(np.clip(counts.singles / counts.total, 1e-9, 1 - 1e-9)), [k])
+    correction = Ridge().fit(of_known[:, None], logit(known_prevalence) - of_known)
+    prevalence = expit(of_new + correction.predict(of_new[:, None]))
+    return logistic_from_moments(Z, with_new, prevalence, ridge), prevalence
 
 
-def _quality(inverse: np.ndarray, counted: np.ndarray, true: np.ndarray) -> float:
-    """How well each known label correlates with its own guess, made from its counts with the other known labels."""
+def logistic_from_moments(Z: np.ndarray, correlation: np.ndarray, prevalence: np.ndarray, ridge: float) -> np.ndarray:
+    """The weights w (n_known, n_labels) that minimise, with a bias b for each label y::
+
+        mean log(1 + exp(w.z + b)) - w.E[y z] - b E[y] + ridge var(y) |w|^2 / 2
+    """
+    variance, design = prevalence * (1 - prevalence), np.c_[Z, np.ones(len(Z))]
+    moments = np.vstack([correlation * np.sqrt(variance), prevalence])
+    penalty = ridge * variance * (np.arange(len(moments)) < len(correlation))[:, None]
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(moments.shape)
+        log_odds = design @ weights
+        value = np.logaddexp(0, log_odds).mean(axis=0) + np.vecdot(weights, penalty * weights / 2 - moments, axis=0)
+        gradient = design.T @ expit(log_odds) / len(design) + penalty * weights - moments
+        return np.sum(value / variance), np.ravel(gradient / variance)  # so that rare labels count equally
+
+    start = np.vstack([0 * correlation, logit(prevalence)])
+    return minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", tol=1e-7).x.reshape(moments.shape)[:-1]
+
+
+def _quality(ridge: float, counted: np.ndarray, true: np.ndarray) -> float:
+    """How well each known label correlates with a linear guess, made from its counts with the other known labels."""
+    inverse = np.linalg.inv(true + ridge * np.eye(len(true)))
     weights = inverse @ counted
     weights -= inverse * weights.diagonal() / inverse.diagonal()  # the same regression, without the label itself
-    spread = np.sqrt(np.abs(np.vecdot(weights.T, weights.T @ true)))
-    return np.sum(np.vecdot(weights.T, true) / (spread + 1e-6))
+    variance = np.vecdot(weights, true @ weights, axis=0)
+    return np.sum(np.vecdot(weights, true, axis=0) / np.sqrt(variance + 1e-9))

@@ -5,34 +5,33 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg
 
-from zslcore.numerics import by_blocks, centre_and_length, feature_units, signed_root, spd_inverse
+from zslcore.numerics import by_blocks, centre_and_length, feature_units, spd_inverse
 
 RIDGE = 0.7
 BLOCK = 4096  # images at a time, which bounds the memory
 
 
 class Kernel(NamedTuple):
-    """k(x, landmark) = exp(-|x - landmark|^2 / 2), on signed roots that are centred and of length 1 on average.
+    """k(x, landmark) = exp(-|x - landmark|^2 / 2), on features that are centred and of length 1 on average.
 
     For points of length 1, that is exp(cosine - 1).
     """
 
-    units: np.ndarray
     centre: np.ndarray
-    length: np.ndarray
+    scale: np.ndarray
     landmarks: np.ndarray
 
     @classmethod
     def on(cls, X: np.ndarray) -> Self:
         """The kernel that has these images as its landmarks."""
         units = feature_units(X)
-        roots = signed_root(X / units)
-        centre, length = centre_and_length(roots)
-        return cls(units, centre, np.array(length), ((roots - centre) / length).astype(np.float32))
+        centre, length = centre_and_length(X / units)
+        centre, scale = centre * units, length * units
+        return cls(centre, scale, ((X - centre) / scale).astype(np.float32))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The kernel between these images and the landmarks."""
-        return gaussian((signed_root(X / self.units) - self.centre) / float(self.length), self.landmarks)
+        return gaussian((X - self.centre) / self.scale, self.landmarks)
 
 
 def gaussian(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
