@@ -106,9 +106,7 @@ def _with_own_vectors(data: Any, vectors: Any) -> Any:
 
 def _own_text(text: Any, data: Any) -> pd.DataFrame:
     if not isinstance(text, pd.DataFrame) or text.shape[1] != data.X.shape[1]:
-        raise ValueError(
-            f"text must be a DataFrame indexed by name, with {data.X.shape[1]} columns as the features have."
-        )
+        raise ValueError(f"text must be a DataFrame indexed by name, with the features' {data.X.shape[1]} columns.")
     return _rows_for(text, _names(data), "text")
 
 

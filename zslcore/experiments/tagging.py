@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import has_fit_parameter
 
 from zslcore.experiments.contract import check_methods, configured, fit_with
 from zslcore.experiments.progress import with_progress
@@ -24,6 +25,7 @@ from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
 from zslcore.validation import check_matrix, columns_for
 
 GROUPS = {"ZS95": 20, "ZS75": 4, "ZS50": 2}
+BY_IMAGE = ("X", "regions", "labels", "train")
 MOST_L1O_LABELS = 320  # L1O solves a regression for each label, so its cost grows with their fourth power
 
 
@@ -32,6 +34,8 @@ class TaggingProtocol:
 
     A method may opt into sharing the known labels' SVMs between folds, as `COSTA` does. It sets the class
     attribute `shares_svms = True`, and its parameter `svm`, where that is None, is given them fitted and frozen.
+    With `accepts_nan = True`, its Y keeps NaN for "not annotated". If its `fit` has an argument `regions`, it gets
+    them there and wherever it scores.
 
     Parameters
     ----------
@@ -56,10 +60,10 @@ class TaggingProtocol:
         condition: str = "ground truth",
     ) -> None:
         self.data, self.seed, self.partitions, self.condition = data, seed, partitions, condition
-        # The paper's methods have no notion of "not annotated", so for training it counts as absent.
-        # The copy joins the columns into one block, which the many folds slice much faster.
-        self.Y, self.Y_test = data.labels[data.train].fillna(0).copy(), data.labels[~data.train]
-        self.X, self.X_test = check_matrix(data.X)[data.train], data.X[~data.train]
+        self.annotations, self.Y_test = _halves(data.labels, data.train)
+        self.Y = self.annotations.fillna(0).copy()  # the copy is one block, which the many folds slice much faster
+        self.X, self.X_test = _halves(check_matrix(data.X), data.train)
+        self.regions, self.regions_test = _halves(data.regions, data.train)
         self.counts: Any = Cooccurrence.from_labels(self.Y) if counts is None else counts
         self._svms: dict[Any, LinearSVMs] = {}
 
@@ -81,7 +85,7 @@ class TaggingProtocol:
         """Train on half of the training images, and count in the other half."""
         kept = ~self.data.train | (np.random.default_rng(self.seed).random(len(self.data.train)) < 0.5)
         counts = Cooccurrence.from_labels(self.data.labels[~kept].fillna(0))
-        data = replace(self.data, X=self.data.X[kept], labels=self.data.labels[kept], train=self.data.train[kept])
+        data = replace(self.data, **{name: _halves(getattr(self.data, name), kept)[0] for name in BY_IMAGE})
         vars(data)["fingerprint"] = self.data.fingerprint
         return TaggingProtocol(data, self.seed, self.partitions, counts, "other images")
 
@@ -148,7 +152,8 @@ class TaggingProtocol:
         unseen : list of labels
             The labels that are unseen in this fold.
         """
-        return {"counts": self.counts, "text": None if self.data.text is None else self.data.text.loc[self.Y.columns]}
+        text = None if self.data.text is None else self.data.text.loc[self.Y.columns]
+        return {"counts": self.counts, "text": text, "regions": self.regions}
 
     def fit(self, method: Any, unseen: list) -> Any:
         """Fit a copy of a zero-shot method that never sees these labels' annotations.
@@ -164,7 +169,7 @@ class TaggingProtocol:
 
     def _fitter(self, unseen: list) -> Callable[[Any], Any]:
         """`fit` for one fold, whose inputs are prepared once for all the methods."""
-        X, Y, evidence = self.features(unseen)[0], self.Y.drop(columns=unseen), self.evidence(unseen)
+        X, evidence = self.features(unseen)[0], self.evidence(unseen)
         counts, svms = evidence.pop("counts"), cache(partial(self.svms, unseen))
 
         def fit(method: Any) -> Any:
@@ -172,9 +177,13 @@ class TaggingProtocol:
             if getattr(method, "shares_svms", False) and method.svm is None:
                 method.svm = svms()
             with quiet_about_unmentioned():
-                return fit_with(method, X, Y, counts, **evidence)
+                return fit_with(method, X, self._labels_for(method).drop(columns=unseen), counts, **evidence)
 
         return fit
+
+    def _labels_for(self, method: Any) -> pd.DataFrame:
+        """The paper's methods have no notion of "not annotated", so for them it counts as absent."""
+        return self.annotations if getattr(method, "accepts_nan", False) else self.Y
 
     def evaluate(self, methods: Mapping[str, Any], splits: Iterable[str] | None = None) -> pd.DataFrame:
         """Each method's mAP and per-label AP, and the quality of its tags and probabilities if it gives them.
@@ -221,7 +230,7 @@ class TaggingProtocol:
             for name, method in methods.items():
                 start = time.perf_counter()
                 with config_context(assume_finite=True):  # the features were checked once, for all the folds
-                    measured[name].append(_measure(fit(method), X_test, truth))
+                    measured[name].append(self._measure(fit(method), X_test, truth))
                 seconds[name] += time.perf_counter() - start
         return pd.concat(
             [self._rows(name, split, measured[name], seconds[name]) for name in methods], ignore_index=True
@@ -245,8 +254,8 @@ class TaggingProtocol:
             if learner is None:
                 model = self._all_svms(fold if self.data.detectors else [])
             else:
-                model = configured(learner, random_state=self.seed).fit(X, self.Y)
-            return _measure(model, X_test, self.Y_test[fold])
+                model = configured(learner, random_state=self.seed).fit(X, self._labels_for(learner))
+            return self._measure(model, X_test, self.Y_test[fold])
 
         folds = self.folds("ZS75") if self.data.detectors else [list(self.Y.columns)]
         start = time.perf_counter()
@@ -259,17 +268,26 @@ class TaggingProtocol:
         records += [{"metric": "AP", "item": str(label), "value": value} for label, value in by_label["AP"].items()]
         return result_rows(self.data, records, method=name, split=split, condition=self.condition, seed=self.seed)
 
+    def _measure(self, model: Any, X: np.ndarray, truth: pd.DataFrame) -> pd.DataFrame:
+        """A row per label and a column per metric."""
+        images = [X, self.regions_test] if has_fit_parameter(model, "regions") else [X]
 
-def _measure(model: Any, X: np.ndarray, truth: pd.DataFrame) -> pd.DataFrame:
-    """A row per label and a column per metric."""
-    labels = truth.columns
-    scores = columns_for(model, model.decision_function(X), labels)
-    measured = {"AP": average_precision(truth, scores)}
+        def output(method: Callable) -> np.ndarray:
+            return columns_for(model, method(*images), truth.columns)
 
-    if hasattr(model, "predict") and hasattr(model, "predict_proba"):
-        tags, chances = (columns_for(model, output, labels) for output in (model.predict(X), model.predict_proba(X)))
-        measured["F1"] = f1(truth, tags)
-        measured["F1 at the best threshold"] = best_f1(truth, scores)
-        measured["calibration error"] = calibration_error(truth, chances)
-        measured["tagged"], measured["truly present"] = tags.mean(axis=0), truth.mean().to_numpy()
-    return pd.DataFrame(measured, labels)
+        scores = output(model.decision_function)
+        measured = {"AP": average_precision(truth, scores)}
+        if hasattr(model, "predict") and hasattr(model, "predict_proba"):
+            tags = output(model.predict)
+            measured |= {
+                "F1": f1(truth, tags),
+                "F1 at the best threshold": best_f1(truth, scores),
+                "calibration error": calibration_error(truth, output(model.predict_proba)),
+                "tagged": tags.mean(axis=0),
+                "truly present": truth.mean().to_numpy(),
+            }
+        return pd.DataFrame(measured, truth.columns)
+
+
+def _halves(values: Any, marked: np.ndarray) -> tuple[Any, Any]:
+    return (None, None) if values is None else (values[marked], values[~marked])

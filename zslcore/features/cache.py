@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from tqdm.auto import tqdm
 
 from zslcore.features.deep import DeepFeatures
 from zslcore.features.fisher import FisherVectors
 from zslcore.features.image_text import SIGLIP, SIGLIP_2, ImageTextFeatures
-from zslcore.features.images import BrokenImageError
+from zslcore.features.images import BrokenImageError, broken
 from zslcore.features.keys import image_keys
 from zslcore.features.shards import Shards, Stored, digest, load_arrays, save_arrays, settings
 from zslcore.storage import data_home
@@ -82,7 +83,7 @@ def fit_once(
     return encoder
 
 
-def cached_features(encoder: Any, images: Sequence[Path], regions: bool = False, verbose: bool = True) -> Features:
+def cached_features(encoder: Any, images: Sequence[Path], regions: bool = False) -> Features:
     """Encode the images that the cache has not met, and pass over those that cannot be read.
 
     `regions` asks for each image's regions too, if the encoder gives any.
@@ -90,20 +91,26 @@ def cached_features(encoder: Any, images: Sequence[Path], regions: bool = False,
     regions = regions and isinstance(encoder, ImageTextFeatures) and encoder.has_regions()
     shards, keys = _shards_of(encoder), image_keys(images)
     found = {key: stored for key, stored in shards.read(keys) if stored.regions or not regions}
-    missing = list({key: image for key, image in zip(keys, images, strict=True) if key not in found}.items())
+    pairs = list(zip(keys, images, strict=True))
+    missing = pd.Series({key: image for key, image in pairs if key not in found})
 
-    reasons: dict[str, str] = {}
-    with tqdm(total=len(missing), desc="features", unit="image", disable=not (verbose and missing)) as progress:
+    reasons = {}
+    with tqdm(total=len(missing), desc="features", unit="image", disable=missing.empty) as progress:
         for start in range(0, len(missing), SHARD_IMAGES):
-            some = dict(missing[start : start + SHARD_IMAGES])
-            found |= _encode(encoder, some, shards, reasons)
+            some = missing.iloc[start : start + SHARD_IMAGES]
+            try:  # a quick look first, so that a file which is cut short does not load the network on every run
+                encoded, problems = _encode(encoder, some, shards, quick=True)
+            except BrokenImageError:
+                encoded, problems = _encode(encoder, some, shards, quick=False)
+            found |= encoded
+            reasons |= problems
             progress.update(len(some))
 
     rows = [found[key] for key in keys if key not in reasons]
     return Features(
         np.array([row.vector for row in rows]),
         np.fromiter((row.regions for row in rows), object) if regions else None,
-        {image: reasons[key] for key, image in zip(keys, images, strict=True) if key in reasons},
+        {image: reasons[key] for key, image in pairs if key in reasons},
     )
 
 
@@ -113,19 +120,14 @@ def _shards_of(encoder: Any) -> Shards:
     return encoder._shards([])
 
 
-def _encode(encoder: Any, images: dict[str, Path], shards: Shards, reasons: dict[str, str]) -> dict[str, Stored]:
-    """Encode and store images, given by key. Those that cannot be read go into `reasons`."""
-    if not images:
-        return {}
-    keys, files = list(images), list(images.values())
-    try:
-        encoded = encoder.transform_regions(files) if hasattr(encoder, "has_regions") else [encoder.transform(files)]
-    except BrokenImageError as error:
-        if not error.reasons:
-            raise
-        reasons |= {keys[position]: reason for position, reason in error.reasons.items()}
-        return _encode(encoder, {key: images[key] for key in keys if key not in reasons}, shards, reasons)
+def _encode(encoder: Any, images: pd.Series, shards: Shards, quick: bool) -> tuple[dict[str, Stored], dict[str, str]]:
+    """Encode and store the files that can be read, and say why the others cannot. All are known by their keys."""
+    problems = {images.index[position]: reason for position, reason in broken(images, quick).items()}
+    images = images.drop(list(problems))
+    if images.empty:
+        return {}, problems
 
-    if image_keys(files) != keys:
+    encoded = encoder.transform_regions(images) if hasattr(encoder, "has_regions") else [encoder.transform(images)]
+    if image_keys(images) != list(images.index):
         raise OSError("Some images changed while their features were being extracted. Run again.")
-    return shards.add(keys, *encoded)
+    return shards.add(images.index, *encoded), problems

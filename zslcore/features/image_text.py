@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,14 @@ from zslcore.numerics import unit_rows
 SIGLIP = "google/siglip-base-patch16-224"
 SIGLIP_2 = "google/siglip2-base-patch16-224"
 PROMPTS = ("{}", "a photo of a {}.", "a photo containing {}.", "there is a {} in the scene.")
-BACKGROUND_PROMPTS = ("a photo of a {}.",)
+BACKGROUND = list(map(str.format, cycle(PROMPTS), NOUNS))  # one sentence a noun is enough, and four times as quick
 TEXTS_AT_ONCE = 32
 GRID = 7  # regions along each side of an image
 
 
 @dataclass(frozen=True, repr=False)
 class Background:
-    """The vectors of ordinary nouns, which `np.asarray` gives. As bytes, pandas can copy and compare them in `attrs`."""
+    """The vectors of ordinary nouns, which `np.asarray` gives. As bytes, pandas can compare them in `attrs`."""
 
     data: bytes
     n_features: int
@@ -89,7 +90,7 @@ class ImageTextFeatures(PretrainedEncoder):
         if not names:
             raise ValueError("The list of names is empty.")
         text = pd.DataFrame(self._text_vectors(names, PROMPTS), names)
-        text.attrs["background"] = Background.of(self._text_vectors(NOUNS, BACKGROUND_PROMPTS))
+        text.attrs["background"] = Background.of(self._text_vectors(BACKGROUND, ("{}",)))
         return text
 
     def transform_regions(self, images: Iterable[ImageLike]) -> tuple[np.ndarray, np.ndarray | None]:

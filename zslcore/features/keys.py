@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from zslcore.parallel import thread_map
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
 
 
-def image_keys(images: Sequence[Path]) -> list[str]:
+def image_keys(images: Collection[Path]) -> list[str]:
     """What the cache knows each image by. A file that cannot be opened has the key ""."""
     return _remembered(images, _image_key, Shards("image keys"))
 
@@ -31,7 +31,7 @@ def weights_key(folder: Path) -> str:
     return digest(*_remembered(loaded, _file_key, Shards("weight keys")))
 
 
-def _remembered(files: Sequence[Path], key_of: Callable[[Path], str], shards: Shards) -> list[str]:
+def _remembered(files: Collection[Path], key_of: Callable[[Path], str], shards: Shards) -> list[str]:
     """`key_of` each file, which is kept for as long as the file's place, size and times stay the same."""
     states = [_state(file) for file in files]
     keys = {state: str(stored.vector) for state, stored in shards.read(states)}

@@ -3,18 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import MultiLabelBinarizer
 
 from zslcore.tagging.descriptions import filled, imagined_from_counts, imagined_from_lines
 from zslcore.tagging.mentions import LabelFinder
 from zslcore.validation import check_labels, check_unique, listed, name_array, sorted_names
-
-TEXTS_AT_ONCE = 10_000
 
 
 class Cooccurrence:
@@ -76,8 +72,8 @@ class Cooccurrence:
         """Pearson's correlation of each pair of labels. It is zero for a label that is always or never there."""
         rates = self.singles / self.total
         both = np.minimum(self.pairs / self.total, np.minimum.outer(rates, rates))  # hit counts need not add up
-        spread = np.sqrt(np.outer(rates * (1 - rates), rates * (1 - rates)))
-        return (both - np.outer(rates, rates)) / np.where(spread > 0, spread, np.inf)
+        spread = np.sqrt(rates * (1 - rates) + 1e-15)
+        return (both - np.outer(rates, rates)) / np.outer(spread, spread)
 
     def renamed(self, new_name: Callable) -> Self:
         """The same counts under other names.
@@ -123,7 +119,7 @@ class Cooccurrence:
         Parameters
         ----------
         texts : iterable of str, or of lists of str
-            One per image. They are read a few thousand at a time, so an open file will do.
+            One per image. They are read one at a time, so an open file will do.
         labels : list of str
             The words or phrases to look for. A warning names any that are never found.
         """
@@ -131,15 +127,11 @@ class Cooccurrence:
             raise ValueError("Give a list of texts, or an open file, rather than one string.")
         labels = list(labels)
         finder, pairs, total = LabelFinder(labels), np.zeros((len(labels), len(labels))), 0
-        numbered = enumerate(texts, 1)
-        while some := list(islice(numbered, TEXTS_AT_ONCE)):
-            found = []
-            for total, text in some:
-                if not isinstance(text, str | Iterable):
-                    raise ValueError(f"Text number {total} is {text!r}, not a caption or a list of tags.")
-                found.append(finder.find(text))
-            mentions = MultiLabelBinarizer(classes=range(len(labels)), sparse_output=True).fit_transform(found)
-            pairs += (mentions.T @ mentions).toarray()
+        for total, text in enumerate(texts, 1):
+            if not isinstance(text, Iterable):
+                raise ValueError(f"Text number {total} is {text!r}, not a caption or a list of tags.")
+            found = np.fromiter(finder.find(text), int)
+            pairs[found[:, None], found] += 1
         return cls(labels, pairs, total)._reported()
 
     @classmethod

@@ -51,9 +51,8 @@ def imagined_from_counts(together: pd.Series, total: float, Y: pd.DataFrame) -> 
 
     It is a ridge regression on those known labels. The fewer the counted images, the stronger the ridge.
     """
-    shares, prevalence = together.dropna() / total, typical_prevalence(Y)
+    shares = together.dropna() / total
     counted = Y[shares.index]
-    Z = ((counted - counted.mean()) / counted.std(ddof=0)).fillna(0)
-    covariance = prevalence * ((shares - counted.mean()) / counted.std(ddof=0)).where(Z.any(), 0)
-    weights = np.linalg.solve(Z.T @ Z / len(Z) + np.eye(len(shares)) * len(shares) / total, covariance)
-    return np.clip(prevalence + Z @ weights, 0, 1)
+    rates, ridge = counted.mean(), np.diag(counted.var() * len(shares) / total + 1e-6)
+    lift = np.linalg.solve(counted.cov() + ridge, shares - rates)
+    return np.clip(typical_prevalence(Y) * (1 + (counted - rates) @ lift), 0, 1)

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from zslcore.features.cache import VOCABULARY
-from zslcore.own_data.migration import tagger
+from zslcore.own_data.migration import classifier, tagger
 
 
 def upgrade(description: dict, stored: Mapping) -> tuple[dict, dict]:
     """The description and the arrays of format 2."""
     model = _plain(description["model"], stored)
     estimator, encoder = model["estimator"], model["encoder"]
-    if model["task"] != "tagging":
-        from zslcore.own_data.migration import classifier
     kind, steps = ("Format1Tagger", tagger) if model["task"] == "tagging" else ("ZeroShotClassifier", classifier)
     arrays = steps.upgrade(estimator)
 

@@ -35,7 +35,7 @@ def weigh_counts(
 def logistic_from_moments(Z: np.ndarray, correlation: np.ndarray, prevalence: np.ndarray, ridge: float) -> np.ndarray:
     """The weights w (n_known, n_labels) that minimise, with a bias b for each label y::
 
-        mean log(1 + exp(w.z + b)) - w.E[y z] - b E[y] + ridge var(y) |w|^2 / 2
+    mean log(1 + exp(w.z + b)) - w.E[y z] - b E[y] + ridge var(y) |w|^2 / 2
     """
     variance, design = prevalence * (1 - prevalence), np.c_[Z, np.ones(len(Z))]
     moments = np.vstack([correlation * np.sqrt(variance), prevalence])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from itertools import compress
 from numbers import Integral
 from typing import Any, Self
 
@@ -110,7 +111,7 @@ class ZeroShotTagger(BaseEstimator):
         self.classes_, self.known_ = name_array(labels), name_array(evidence.known.columns)
 
         names = Names.of(labels, evidence.text, X, evidence.known)
-        calibrated = evidence.sources["name"].to_numpy() & bool(len(names.background))
+        calibrated = evidence.named & (names.background.size > 0)
         self._features = KernelFeatures(X, subsample(len(X), self.n_landmarks, self.random_state))
         self._guess = guess = Guess(evidence, self._features, names(X, _checked(regions, X)), calibrated)
 
@@ -260,24 +261,18 @@ class ZeroShotTagger(BaseEstimator):
             A row per label. `evidence` lists what describes it, and `yes` and `no` count its answers. `tagged` counts
             the images from `threshold` up. `finding` says if the label is probably absent, or is only ranked.
         """
-        chances = self.fitted_proba()
-        table = pd.DataFrame(
-            {
-                "prevalence": self.prevalence_,
-                "threshold": self.thresholds_,
-                "yes": np.sum(self._answers == 1, axis=0),
-                "no": np.sum(self._answers == 0, axis=0),
-                "tagged": np.sum(chances >= self.thresholds_, axis=0),
-                "finding": list(map(_finding, chances.T, self.thresholds_)),
-            },
-            self._evidence.sources.index.rename("label"),
-        )
-        kinds = [
-            filter(None, ["name" * name, counts, "stated prevalence" * (stated >= 0), "answers" * bool(n)])
-            for (name, counts, stated), n in zip(self._evidence.sources.values, table["yes"] + table["no"], strict=True)
-        ]
-        table.insert(0, "evidence", list(map(", ".join, kinds)))
-        return table
+        chances, evidence = self.fitted_proba(), self._evidence
+        yes, no = np.sum(self._answers == 1, axis=0), np.sum(self._answers == 0, axis=0)
+        table = {
+            "evidence": map(_in_words, evidence.named, evidence.counted, evidence.stated, yes + no),
+            "prevalence": self.prevalence_,
+            "threshold": self.thresholds_,
+            "yes": yes,
+            "no": no,
+            "tagged": np.sum(chances >= self.thresholds_, axis=0),
+            "finding": map(_finding, chances.T, self.thresholds_),
+        }
+        return pd.DataFrame(table, evidence.annotations.columns.rename("label"))
 
     def explain(self, label: Any, n: int = 10) -> pd.Series:
         """The known labels that drive a label's counts most, with the log odds that the presence of each adds.
@@ -321,9 +316,9 @@ class ZeroShotTagger(BaseEstimator):
 
     def _posterior(self, column: int) -> Posterior:
         answers, guess = self._answers[:, column], self._guess.log_odds[:, column]
-        used = self._guess.learnt[column] & (answers == self._evidence.annotations.iloc[:, column].to_numpy())
+        used = self._guess.learnt[column] & (answers == self._evidence.annotations.values[:, column])
         rows = np.flatnonzero(np.isfinite(answers) & ~used)
-        return Posterior(self._features, guess, rows, answers[rows], self._evidence.sources["stated"].iloc[column])
+        return Posterior(self._features, guess, rows, answers[rows], self._evidence.stated[column])
 
     def _learn(self, column: int) -> None:
         """Correct one label's guess with its answers and its stated prevalence, and set its threshold."""
@@ -335,7 +330,7 @@ class ZeroShotTagger(BaseEstimator):
 
         # Answers never lower the guess's threshold: that would tag other images in place of those that got a no.
         before, after = guess.thresholds[column], best_threshold(expit(posterior.left_out))
-        if self._evidence.sources["stated"].iloc[column] >= 0:
+        if self._evidence.stated[column] >= 0:
             self.thresholds_[column] = after
         elif 1 in posterior.answers:
             self.thresholds_[column] = np.fmax(before, after)
@@ -361,6 +356,11 @@ class ZeroShotTagger(BaseEstimator):
 def _probability(log_odds: np.ndarray) -> np.ndarray:
     """Only an answer is certain, so these stay below 1 in single precision too."""
     return np.minimum(expit(log_odds), np.float32(1 - 1e-7))
+
+
+def _in_words(named: bool, counted: str, stated: float, n_answers: int) -> str:
+    kinds = {"name": named, counted: counted, "stated prevalence": stated >= 0, "answers": n_answers}
+    return ", ".join(compress(kinds, kinds.values()))
 
 
 def _finding(chances: np.ndarray, threshold: float) -> str:

@@ -26,17 +26,19 @@ class Evidence:
         The images that were annotated as a whole, by row position. It has the labels that are annotated on most of
         them, and that some have and others lack.
     counts : Cooccurrence or None
-        Less the labels that they never mention.
-    text : DataFrame or None
-    sources : DataFrame of shape (n_labels, 3)
-        Each label's `name` (True or False), what kind of `counts` describe it (or ""), and its `stated` prevalence.
+    text : DataFrame
+        It may have no rows.
+    named, counted, stated : ndarray of shape (n_labels,)
+        Whether each label has a name, what kind of counts describe it (or ""), and its stated prevalence (or NaN).
     """
 
     annotations: pd.DataFrame
     known: pd.DataFrame
-    counts: Cooccurrence | None
-    text: pd.DataFrame | None
-    sources: pd.DataFrame
+    counts: Any
+    text: pd.DataFrame
+    named: np.ndarray
+    counted: np.ndarray
+    stated: np.ndarray
 
     @classmethod
     def checked(
@@ -46,35 +48,30 @@ class Evidence:
         no_labels = Y is None or np.shape(Y)[1:] == (0,)
         Y = pd.DataFrame(index=range(len(X)), dtype=np.float32) if no_labels else check_labels(Y, allow_nan=True)
         check_matrix(X, n_rows=len(Y))
-        named = [] if text is None else _checked_names(text, X.shape[1])
+        text = pd.DataFrame(X[:0]) if text is None else _checked_text(text, X.shape[1])
 
-        counted = [] if counts is None else unseen_labels(counts, Y.columns, named)
-        new = dict.fromkeys(label for label in [*counted, *named] if label not in Y.columns)
+        unseen = [] if counts is None else unseen_labels(counts, Y.columns, text.index)
+        new = dict.fromkeys(label for label in [*unseen, *text.index] if label not in Y.columns)
         labels = pd.Index([*new, *Y.columns[Y.isna().any() | include_known]], tupleize_cols=False)
         if labels.empty:
             raise ValueError("There is no unseen label: the counts and the text name none that Y does not annotate.")
 
-        known, kinds = _known_labels(Y.drop(columns=list(counts.imagined if counts else ()), errors="ignore")), {}
+        known, kinds = _known_labels(Y), {}
         if counts is not None:
             counts.select(Y.columns[Y.notna().all()])  # a name that the counts lack is likely a misspelling
-            counts = counts.select(counts.labels[counts.singles > 0])
-            if known.columns.isin(counts.labels).any():
-                kinds = {label: counts.imagined.get(label, "counts") for label in counts.labels if label not in known}
+            kinds = dict.fromkeys(counts.labels[counts.singles > 0], "counts") | counts.imagined
+            known = known.filter([label for label in known if kinds.get(label) == "counts"])
 
-        annotations = Y.reindex(columns=labels).astype(np.float32)
-        sources = pd.DataFrame(
-            {"name": labels.isin(named), "counts": [kinds.get(label, "") for label in labels]}, labels
-        )
-        sources["stated"] = _checked_prevalence(prevalence, labels, Y.columns)
-
-        unannotated = annotations.isna().all()
-        check_names(labels[sources["name"] & ~labels.isin(known.columns)])
-        if len(silent := labels[unannotated & ~sources["name"] & (sources["counts"] == "")]):
+        annotations, named = Y.reindex(columns=labels).astype(np.float32), labels.isin(text.index)
+        is_new = ~labels.isin(known.columns)
+        counted = np.where(is_new & (not known.empty), [kinds.get(label, "") for label in labels], "")
+        check_names(labels[named & is_new])
+        if len(silent := labels[annotations.isna().all() & ~named & (counted == "")]):
             raise ValueError(
                 f"Nothing describes {listed(silent)}. A label needs a name in text, an answer in Y, "
                 "or counts that tie it to a known label which some images have and others lack."
             )
-        return cls(annotations, known, counts, text, sources)
+        return cls(annotations, known, counts, text, named, counted, _checked_prevalence(prevalence, labels, Y.columns))
 
 
 def _known_labels(Y: pd.DataFrame) -> pd.DataFrame:
@@ -82,15 +79,13 @@ def _known_labels(Y: pd.DataFrame) -> pd.DataFrame:
     return block.loc[:, (block.count() >= len(block) / 2) & (block.max() > block.min())]
 
 
-def _checked_names(text: Any, n_features: int) -> list:
+def _checked_text(text: Any, n_features: int) -> pd.DataFrame:
     if not isinstance(text, pd.DataFrame):
         raise ValueError("text must be a DataFrame with a row per label, as ImageTextFeatures.transform_text gives.")
     check_unique(text.index, "text")
-    if check_matrix(text, "text").shape[1] != n_features:
-        raise ValueError(
-            f"text has {text.shape[1]} features and X has {n_features}. Both must come from one image-text model."
-        )
-    return list(text.index)
+    if (width := check_matrix(text, "text").shape[1]) != n_features:
+        raise ValueError(f"text has {width} features and X has {n_features}. Both must come from one image-text model.")
+    return text
 
 
 def _checked_prevalence(prevalence: Mapping | None, labels: pd.Index, annotated: pd.Index) -> np.ndarray:

@@ -43,78 +43,70 @@ class Guess:
     """
 
     def __init__(self, evidence: Evidence, features: KernelFeatures, name: np.ndarray, calibrated: np.ndarray) -> None:
-        n_labels, n_features = name.shape[1], features.values.shape[1]
-        named, counted = evidence.sources["name"].to_numpy(), (evidence.sources["counts"] != "").to_numpy()
-        self.learnt = (evidence.annotations.count() > MOST_ANSWERS).to_numpy()
-        regressed = counted | self.learnt
+        self.evidence, self.name, self.calibrated = evidence, name, calibrated
+        self.learnt = evidence.annotations.count().to_numpy() > MOST_ANSWERS
+        described = (evidence.counted != "") & ~self.learnt
+        regressed = described | self.learnt
 
-        self.name_coef, self.smoothing = np.ones(n_labels), SMOOTHING * (named & ~regressed)
+        n_labels, n_features = len(calibrated), len(features.mean)
+        self.name_coef, self.smoothing = np.ones(n_labels), SMOOTHING * (evidence.named & ~regressed)
         self.weights, self.coverage = np.zeros((n_features, n_labels), np.float32), np.zeros(n_features, np.float32)
-        self.bias = ~named * LINE_WITHOUT_REGIONS[1]  # with no name, a label starts as likely as any ordinary word
+        self.bias = ~evidence.named * LINE_WITHOUT_REGIONS[-1]  # with no name, as likely as any ordinary word
         self.thresholds = np.where(calibrated, NAME_THRESHOLD, np.nan)
         self.known_weights = np.zeros((n_labels, evidence.known.shape[1]))
 
         if self.smoothing.any():
-            self._smooth_names(features, name)
+            self._smooth_names(Ridge(features.values))
         if regressed.any():
-            self._regress(evidence, features, name, calibrated, np.flatnonzero(regressed))
+            targets = np.where(self.learnt, evidence.annotations, np.nan)
+            if described.any():
+                targets[np.ix_(evidence.known.index, described)] = self._from_counts(described)
+            self._regress(features, targets, np.flatnonzero(regressed))
+
         self.log_odds = self.name_coef * name + features.values @ self.weights + self.bias
         self.log_odds -= self.smoothing * expit(name) * (features.values @ self.coverage)[:, None]
 
-    def _smooth_names(self, features: KernelFeatures, name: np.ndarray) -> None:
+    def _smooth_names(self, ridge: Ridge) -> None:
         """Ridge regression gives an image a weighted sum of its look-alikes' probabilities.
 
         `coverage` gives the sum of those weights. So only the difference from the image's own probability is added,
         and an image with no look-alike keeps its own.
         """
-        ridge = Ridge(features.values)
-        self.weights[:] = self.smoothing * ridge.weights(expit(name))
-        self.coverage = ridge.weights(np.ones(len(name)))
+        self.weights += self.smoothing * ridge.weights(expit(self.name))
+        self.coverage = ridge.weights(np.ones(len(self.name)))
 
-    def _regress(
-        self, evidence: Evidence, features: KernelFeatures, name: np.ndarray, calibrated: np.ndarray,
-        columns: np.ndarray,
-    ) -> None:  # fmt: skip
+    def _from_counts(self, described: np.ndarray) -> np.ndarray:
+        """These labels' probabilities on the annotated images: the name's log odds, plus the known labels'."""
+        evidence, known = self.evidence, self.evidence.known
+        mean, spread = known.mean(), known.std(ddof=0)
+        Z = ((known - mean) / spread).fillna(0)
+        weights, counted_share = weigh_counts(evidence.counts, Z, mean, evidence.annotations.columns[described])
+        self.known_weights[described] = weights.T / spread.values
+
+        # A typed line does not say how common its label is, and a name does.
+        name, stated = self.name[np.ix_(known.index, described)], evidence.stated[described]
+        by_name = self.calibrated & (evidence.counted != "counts")
+        prevalence = np.select([stated > 0, by_name[described]], [stated, expit(name).mean(axis=0)], counted_share)
+        log_odds = name + Z.values @ weights
+        return expit(log_odds + list(map(shift_for, log_odds.T, prevalence)))
+
+    def _regress(self, features: KernelFeatures, targets: np.ndarray, columns: np.ndarray) -> None:
         """Fit these labels' targets, and turn each image's left-out score into a probability by Platt scaling."""
-        targets = evidence.annotations.to_numpy(copy=True)
-        described = columns[~self.learnt[columns]]
-        targets[:, described] = np.nan
-        if len(described):
-            targets[np.ix_(evidence.known.index, described)] = self._from_counts(evidence, name, calibrated, described)
-
-        rows = np.flatnonzero(np.isfinite(targets[:, columns]).any(axis=1))
-        targets = targets[np.ix_(rows, columns)]
+        rows = np.isfinite(targets).any(axis=1)
+        targets, name = targets[np.ix_(rows, columns)], self.name[np.ix_(rows, columns)]
         centred = np.nan_to_num(targets - np.nanmean(targets, axis=0))
 
         ridge = Ridge(features.values[rows])
         weights, leverage = ridge.weights(centred), ridge.leverage()[:, None]
         left_out = (ridge.features @ weights - leverage * centred) / (1 - leverage)
 
-        for j, column in enumerate(columns):
-            given = np.isfinite(targets[:, j])
-            scores = np.c_[left_out[given, j], name[rows[given], column]]
-            slopes = np.maximum(fit_sigmoid(scores, targets[given, j])[0], 1e-3)  # a few positives could reverse them
-            self.bias[column] = bias = shift_for(scores @ slopes, targets[given, j].mean())
-            self.weights[:, column], self.name_coef[column] = slopes[0] * weights[:, j], slopes[1]
-
-            # Only real counts and annotations say better than its name how common a label is.
-            if self.learnt[column] or not calibrated[column] or evidence.sources["counts"].iloc[column] == "counts":
-                self.thresholds[column] = best_threshold(expit(scores @ slopes + bias))
-
-    def _from_counts(
-        self, evidence: Evidence, name: np.ndarray, calibrated: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
-        """These labels' probabilities on the annotated images: the name's log odds, plus the known labels'."""
-        assert evidence.counts is not None
-        known, sources = evidence.known, evidence.sources.iloc[columns]
-        mentioned, spread = known.columns.isin(evidence.counts.labels), known.std(ddof=0)
-        Z = ((known - known.mean()) / spread).fillna(0).loc[:, mentioned]
-        weights, prevalence = weigh_counts(evidence.counts, Z, known.mean()[mentioned], sources.index)
-        self.known_weights[np.ix_(columns, mentioned)] = weights.T / spread[mentioned].to_numpy()
-
-        name = name[np.ix_(known.index, columns)]
-        by_name = calibrated[columns] & (sources["counts"] != "counts")
-        prevalence = np.where(by_name, expit(name).mean(axis=0), prevalence)
-        prevalence = np.where(sources["stated"] > 0, sources["stated"], prevalence)
-        log_odds = name + Z.to_numpy() @ weights
-        return expit(log_odds + [shift_for(*label) for label in zip(log_odds.T, prevalence, strict=True)])
+        knows_prevalence = self.learnt | (self.evidence.counted == "counts") | ~self.calibrated
+        for column, y, w, *scores in zip(columns, targets.T, weights.T, left_out.T, name.T, strict=True):
+            given = np.isfinite(y)
+            design, y = np.transpose(scores)[given], y[given]
+            slope, name_slope = slopes = np.maximum(fit_sigmoid(design, y)[0], 1e-3)  # few positives may reverse them
+            log_odds = design @ slopes
+            bias = shift_for(log_odds, y.mean())
+            self.weights[:, column], self.name_coef[column], self.bias[column] = slope * w, name_slope, bias
+            if knows_prevalence[column]:
+                self.thresholds[column] = best_threshold(expit(log_odds + bias))

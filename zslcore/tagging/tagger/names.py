@@ -16,8 +16,8 @@ from zslcore.numerics import unit_rows
 from zslcore.validation import fold, listed
 
 # Logistic regressions on real photographs gave these (docs/tagger.md).
-LINE = (0.3, 0.85, -5.6)  # the whole image's slope, the best regions' slope, and the bias
-LINE_WITHOUT_REGIONS = (1.25, -3.8)
+LINE = (0.27, 0.76, -5.0)  # the whole image's slope, the best regions' slope, and the bias
+LINE_WITHOUT_REGIONS = (1.2, 0.0, -3.7)
 BEST_REGIONS = 2
 FEWEST_NAMES = 8  # of known labels, to stand in for a missing background
 
@@ -35,62 +35,58 @@ class Names(NamedTuple):
         Each name less the background's mean, at length 1.
     background : ndarray of shape (n_words, n_features)
         The same for the background. It may have no rows.
-    line : ndarray of shape (3, n_labels)
-        The whole image's slope, the best regions' slope, and the bias.
-    line_without_regions : ndarray of shape (2, n_labels)
+    lines : ndarray of shape (2, 3, n_labels)
+        With regions and without them: the whole image's slope, the best regions' slope, and the bias.
     """
 
     directions: np.ndarray
     background: np.ndarray
-    line: np.ndarray
-    line_without_regions: np.ndarray
+    lines: np.ndarray
 
     @classmethod
-    def of(cls, labels: pd.Index, text: pd.DataFrame | None, X: np.ndarray, known: pd.DataFrame) -> Self:
+    def of(cls, labels: pd.Index, text: pd.DataFrame, X: np.ndarray, known: pd.DataFrame) -> Self:
         """The model of these labels. `known` is indexed by rows of X, and is used only if `text` has no background."""
-        text = pd.DataFrame(X[:0]) if text is None else text
         vectors = pd.DataFrame(unit_rows(text.to_numpy(float)), text.index)
-        known = known.loc[:, known.columns.isin(text.index)]
-
         if "background" in text.attrs:
-            return cls._against(np.asarray(text.attrs["background"]), vectors, labels, LINE, LINE_WITHOUT_REGIONS)
+            return cls.against(np.asarray(text.attrs["background"]), vectors, labels, [LINE, LINE_WITHOUT_REGIONS])
 
+        known = known.filter(text.index)
         if known.shape[1] >= FEWEST_NAMES:  # their names are the background, and their annotations give the line
-            background = vectors.loc[known.columns].to_numpy()
-            scores = cls._against(background, vectors, known.columns, (1, 0, 0), (1, 0))(X[known.index])
-            annotated = known.notna().to_numpy()
-            (slope,), bias = fit_sigmoid(scores[annotated, None], known.to_numpy()[annotated])
-            return cls._against(background, vectors, labels, (slope, 0, bias), (slope, bias))
+            background, annotated = vectors.loc[known.columns].to_numpy(), known.notna()
+            scores = cls.against(background, vectors, known.columns, [(1, 0, 0)] * 2)(X[known.index])
+            (slope,), bias = fit_sigmoid(scores[annotated, None], known.values[annotated])
+            return cls.against(background, vectors, labels, [(slope, 0, bias)] * 2)
 
         # Nothing says which score means "present". Standard scores over the images give a ranking, and no more.
         directions = vectors.reindex(labels, fill_value=0).to_numpy()
-        scores = unit_rows(X) @ directions.T
-        slope = LINE_WITHOUT_REGIONS[0] / (scores.std(axis=0) + 1e-6)
-        bias = labels.isin(text.index) * LINE_WITHOUT_REGIONS[1] - slope * scores.mean(axis=0)
-        return cls(directions, directions[:0], np.array([slope, 0 * slope, bias]), np.array([slope, bias]))
+        scores, (slope, _, bias) = unit_rows(X) @ directions.T, LINE_WITHOUT_REGIONS
+        slopes = slope / (scores.std(axis=0) + 1e-6)
+        line = [slopes, 0 * slopes, labels.isin(text.index) * bias - slopes * scores.mean(axis=0)]
+        return cls(directions, directions[:0], np.array([line, line], np.float32))
 
     @classmethod
-    def _against(
-        cls, background: np.ndarray, vectors: pd.DataFrame, labels: pd.Index, line: tuple, line_without_regions: tuple
-    ) -> Self:
-        centre, named = background.mean(axis=0), labels.isin(vectors.index)
-        directions = unit_rows((vectors - centre).reindex(labels, fill_value=0).to_numpy())
-        lines = np.outer(line, named), np.outer(line_without_regions, named)
-        return cls(directions, unit_rows(background - centre), *lines)
+    def against(cls, background: np.ndarray, vectors: pd.DataFrame, labels: pd.Index, lines: list) -> Self:
+        """The model that measures the labels' unit vectors against these."""
+        centre = background.mean(axis=0)
+        directions = (vectors - centre).reindex(labels, fill_value=0).to_numpy()
+        by_label = np.multiply.outer(lines, labels.isin(vectors.index), dtype=np.float32)
+        return cls(unit_rows(directions), unit_rows(background - centre), by_label)
 
     def __call__(self, X: np.ndarray, regions: Any = None) -> np.ndarray:
         """The log odds (n_images, n_labels). Each comes from one image and one name alone."""
         X = unit_rows(X)
         whole = X @ self.directions.T
-        if len(self.background):
+        if self.background.size:
             whole /= (X @ self.background.T).std(axis=1, keepdims=True) + 1e-6
 
+        with_regions, (slope, _, bias) = self.lines
         if regions is None:
-            slope, bias = self.line_without_regions.astype(np.float32)
             return slope * whole + bias
-        slope, region_slope, bias = self.line.astype(np.float32)
-        best = np.array([np.sort(region_scores(image, self.directions), axis=0)[-BEST_REGIONS:] for image in regions])
-        return slope * whole + region_slope * best.mean(axis=1) + bias
+        slope, region_slope, bias = with_regions
+        best = [
+            np.sort(region_scores(image, self.directions), axis=0)[-BEST_REGIONS:].mean(axis=0) for image in regions
+        ]
+        return slope * whole + region_slope * best + bias
 
 
 def region_scores(regions: Any, directions: np.ndarray) -> np.ndarray:
