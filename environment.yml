@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python=3.12
   - filelock=4.2
-  - h5py=3.16
   - ipywidgets=8.1
   - joblib=1.5
   - jupyterlab=4.6
@@ -23,7 +22,6 @@ dependencies:
   - pillow=12.3
   - pillow-heif=1.3
   - platformdirs=4.13
-  - psutil=7.2
   - pymatreader=1.3
   - pyyaml=6.0
   - requests=2.34

@@ -3,6 +3,7 @@ from .course.class_map import class_map as class_map
 from .course.lineups import BASE_LEARNERS as BASE_LEARNERS
 from .course.lineups import COSTA_VARIANTS as COSTA_VARIANTS
 from .course.report import Report as Report
+from .course.sample import aerial_sample as aerial_sample
 from .datasets.catalogue import tasks_of as tasks_of
 from .experiments.evaluation import evaluate as evaluate
 from .experiments.few_shot import few_shot_curves as few_shot_curves

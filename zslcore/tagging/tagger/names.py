@@ -83,10 +83,10 @@ class Names(NamedTuple):
         if regions is None:
             return slope * whole + bias
         slope, region_slope, bias = with_regions
-        best = [
-            np.sort(region_scores(image, self.directions), axis=0)[-BEST_REGIONS:].mean(axis=0) for image in regions
-        ]
-        return slope * whole + region_slope * best + bias
+        return slope * whole + region_slope * list(map(self._best_regions, regions)) + bias
+
+    def _best_regions(self, regions: Any) -> np.ndarray:
+        return np.sort(region_scores(regions, self.directions), axis=0)[-BEST_REGIONS:].mean(axis=0)
 
 
 def region_scores(regions: Any, directions: np.ndarray) -> np.ndarray:
