@@ -26,13 +26,13 @@ def text_of(path):
 def handed_out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("students")
     assert main(["notebooks", str(folder), "--no-solutions"]) == 0
-    return folder / "assignments"
+    return folder / "assignments/source"
 
 
 @every_assignment
 def test_a_hand_out_keeps_the_visible_checks_and_states_its_points(name, handed_out):
     source = bundled(f"assignments/source/{name}/{name}.ipynb")
-    text, cells = text_of(handed_out / source.name), nbformat.read(handed_out / source.name, 4).cells
+    text, cells = text_of(handed_out / name / source.name), nbformat.read(handed_out / name / source.name, 4).cells
     assert "###" not in text and MISTAKES[name][1] in text_of(source) and MISTAKES[name][1] not in text
 
     graded = [cell for cell in cells if cell.metadata.get("nbgrader", {}).get("points")]
@@ -64,7 +64,7 @@ def test_nbgrader_gives_full_marks_none_and_less_for_a_mistake(name, tmp_path, h
     mistaken = {key: text.replace(line, mistake) for key, text in solutions.items()}
 
     # Students may start from nbgrader's hand-out or from ours.
-    released, ours = course / f"release/{name}/{name}.ipynb", handed_out / f"{name}.ipynb"
+    released, ours = course / f"release/{name}/{name}.ipynb", handed_out / f"{name}/{name}.ipynb"
     students = {"right": (ours, solutions), "empty": (released, {}), "mistaken": (released, mistaken)}
     for student, (start, answers) in students.items():
         notebook = nbformat.read(start, 4)

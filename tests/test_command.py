@@ -36,7 +36,6 @@ TARGET = re.compile(r"\]\((?!http)([^)#\s]+\.\w+)[)#]")
         ("04 -p lambda_t lots", "lambda_t must be a number"),
         ("07 -p estimate perhaps", "estimate must be True or False"),
         ("07 -p predict nowhere", "nowhere does not exist"),
-        ("04 -p scheduler localhost", "tcp://"),
         ("04 -f absent.yaml", "absent.yaml"),
     ],
 )
@@ -110,8 +109,7 @@ def test_a_failed_run_says_why_and_its_folder_serves_again_until_one_finishes(le
     (out / "my notes.txt").write_text("mine")
     assert main([*command, "4"]) == 0
     assert json.loads((out / "parameters/lesson.json").read_text()) == {"shots": 4}
-    assert [path.name for path in (out / "results").iterdir()] == ["4.txt"]
-    assert (out / "unfinished-1/results/0.txt").exists() and (out / "my notes.txt").exists()
+    assert (out / "results/4.txt").exists() and (out / "my notes.txt").exists() and not (out / "run-2").exists()
     assert "<msup>" in (out / "lesson.html").read_text("utf-8")
 
     assert main([*command, "5"]) == 1 and "never overwrites" in capsys.readouterr().err
@@ -132,7 +130,7 @@ def test_a_running_commands_folder_is_refused_and_a_killed_ones_is_not(tmp_path)
         other.wait()
 
     with claim_for_command(tmp_path) as folder:
-        assert folder == tmp_path and not (folder / "results.csv").exists()
+        assert folder == tmp_path
 
 
 def test_no_run_takes_anothers_folder(tmp_path, monkeypatch):

@@ -102,9 +102,9 @@ def test_a_papers_table_has_two_header_rows_and_the_best_in_bold(both_settings):
 
 def test_the_lowest_error_is_the_best_and_a_wrong_metric_is_refused():
     errors = pd.DataFrame({"method": ["a", "b"], "metric": "calibration error", "value": [2.0, 5.0]})
-    assert r"a & \textbf{2.0}" in latex_table(errors) and "b & 5.0" in latex_table(errors)
-    with pytest.raises(ValueError, match="They have: calibration error"):
-        latex_table(errors, "mAP")
+    assert "a & \\textbf{2.0} \\\\\nb & 5.0" in latex_table(errors, "calibration error")
+    with pytest.raises(ValueError, match="results have: calibration error"):
+        latex_table(errors)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")

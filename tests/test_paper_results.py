@@ -5,7 +5,7 @@ import re
 import pandas as pd
 import pytest
 
-from zslcore import pick
+from zslcore import pick, table
 from zslcore.course import tables
 from zslcore.course.chapters import find_chapter
 from zslcore.course.claims import Claim, claims
@@ -32,8 +32,9 @@ def test_the_rows_of_single_classes_average_to_the_summaries():
 
 
 def test_the_verdict_on_tables_2_and_3_is_the_difference_of_their_cells():
-    cells = tables.tables_2_and_3().loc["measured"].loc["CUB"].map(lambda text: float(text.split()[0]))
-    gain = cells.loc["JLSE + SP-ZSR"] - cells.loc["JLSE"]
+    rows = pick(tables.sp_zsr_rows(), None, data="CUB", metric=["precision", "recall", "AP"])
+    cells = table(rows, "method", "metric").map(lambda text: float(text.split()[0]))
+    gain = (cells.loc["JLSE + SP-ZSR †"] - cells.loc["JLSE"]).rename({"AP": "retrieval mAP"})
     evidence = " ".join(claim.evidence for claim in claims("SP-ZSR") if claim.section == "tables-2-and-3")
     assert all(f"{metric} {points:+.1f}" in evidence for metric, points in gain.items())
 

@@ -1,5 +1,4 @@
 from . import plots as plots
-from .course.class_map import class_map as class_map
 from .course.lineups import BASE_LEARNERS as BASE_LEARNERS
 from .course.lineups import COSTA_VARIANTS as COSTA_VARIANTS
 from .course.report import Report as Report

@@ -1,8 +1,7 @@
 """One style for every figure. Functions take tables and return a figure, for `Report.show`."""
 
-import re
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import count
 from typing import Any
 
 import matplotlib
@@ -10,7 +9,6 @@ import numpy as np
 import pandas as pd
 from matplotlib import font_manager
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse, Patch
 from matplotlib.rcsetup import cycler
 from PIL import ImageOps
 
@@ -129,7 +127,7 @@ def weights(values: pd.Series, measure: str, title: str, most: int = 10) -> Figu
     """
     values = values.loc[values.abs().nlargest(most).index].sort_values()
     figure, axis = new(size=(6, 1.1 + 0.27 * len(values)))
-    axis.barh(list(map(str, values.index)), values, color=np.where(values > 0, BLUE, ORANGE))
+    axis.barh(values.index.map(str), values, color=np.where(values > 0, BLUE, ORANGE))
     axis.axvline(0, color="black", linewidth=0.8)
     axis.set(xlabel=measure, title=title)
     return figure
@@ -147,23 +145,14 @@ def heatmap(table: pd.DataFrame, measure: str, most: int = 40) -> Figure:
     most : int, default 40
         How many labels to show.
     """
-    import seaborn
+    import seaborn  # here and below, because it is slow to import
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     kept = table.sum().nlargest(most).index
-    table = table.loc[kept, kept]
-    order = kept[leaves_list(linkage(table + np.diag(table.max()), "ward", optimal_ordering=True))]
-    figure, axis = new(size=(8, 6.8))
-    seaborn.heatmap(
-        table.loc[order, order],
-        cmap="cividis",
-        xticklabels=True,
-        yticklabels=True,
-        cbar_kws={"label": measure},
-        ax=axis,
-    )
-    axis.set(xlabel="label", ylabel="label")
-    axis.tick_params("x", rotation=90)
+    order = kept[leaves_list(linkage(table.loc[kept], "ward", optimal_ordering=True))]
+    figure, axis = new(size=(7, 6.2))
+    colours = {"cmap": "cividis", "cbar_kws": {"label": measure}}
+    seaborn.heatmap(table.loc[order, order], xticklabels=True, yticklabels=True, ax=axis, **colours)
     return figure
 
 
@@ -186,13 +175,12 @@ def gallery(
     side : int, default 96
         About how many pixels wide an image is drawn.
     """
-    width, inches = max(1, *map(len, rows.values())), 1.05 * side / 96
-    height = (inches + (0.25 if captions else 0.05)) * len(rows)
-    figure, axes = new(len(rows), width, (1.2 + inches * width, height), squeeze=False)
+    bare = {"xticks": [], "yticks": [], "frame_on": False}
+    width, inches = max(1, *map(len, rows.values())), side / 90
+    height = (inches + 0.2) * len(rows)
+    figure, axes = new(len(rows), width, (1.2 + inches * width, height), squeeze=False, subplot_kw=bare)
 
     for row, (name, images) in zip(axes, rows.items(), strict=True):
-        for axis in row:
-            axis.set(xticks=[], yticks=[], frame_on=False)
         row[0].set_ylabel(str(name)[:60], rotation=0, ha="right", va="center")
 
         for place, (axis, image) in enumerate(zip(row, images, strict=False)):
@@ -219,14 +207,14 @@ def versus(x: pd.Series, y: pd.Series, x_label: str, y_label: str, named: int = 
         How many labels to name on each side.
     """
     figure, axis = new(size=(5.5, 5))
-    gap = (y - x).dropna().sort_values()
-    axis.scatter(x[gap.index], y[gap.index], s=18, color=np.where(gap > 0, BLUE, GREY))
+    points = pd.DataFrame({"x": x, "y": y}, index=(y - x).dropna().sort_values().index)
+    axis.scatter("x", "y", data=points, s=18)
     axis.axline((0, 0), slope=1, color="black", linewidth=0.8)
     # The names stand in the two empty corners, in the order of their points.
     line = {"arrowstyle": "-", "linewidth": 0.4, "color": GREY}
-    for names, left, bottom in [(gap.index[-named:], 2, 70), (gap.index[:named], 68, 2)]:
-        for place, name in enumerate(y[names].sort_values().index):
-            axis.annotate(str(name), (x[name], y[name]), (left, bottom + 6 * place), size=9, arrowprops=line)
+    for some, left, heights in [(points.tail(named), 2, count(70, 6)), (points.head(named), 68, count(2, 6))]:
+        for name, *point in some.sort_values("y").itertuples():
+            axis.annotate(name, point, (left, next(heights)), size=9, arrowprops=line)
     axis.set(xlabel=x_label, ylabel=y_label, xlim=(0, 103), ylim=(0, 103))
     return figure
 
@@ -237,28 +225,31 @@ def few_shot_curves(results: pd.DataFrame, title: str) -> Figure:
     Parameters
     ----------
     results : DataFrame
-        Rows whose `condition` is such as "0 positives", "4 positives" or "all positives".
+        Rows whose `condition` is such as "0 positives", "4 positives" or "all positives", in that order.
     title : str
         The figure's title.
     """
-    shots = pd.to_numeric(results["condition"].str.split().str[0], errors="coerce")
-    ticks = {number: f"{number:.0f}" for number in sorted(shots.dropna().unique())}
-    everything = 3 * max(ticks)
-    if shots.isna().any():
-        ticks[everything] = "all"
+    import seaborn
 
-    figure, axis = new()
-    for method, rows in results.groupby("method", sort=False):
-        curve = rows["value"].groupby(shots.fillna(everything)).agg(["mean", "min", "max"])
-        axis.plot(curve["mean"], marker="o", color=colour(method), label=method)
-        axis.fill_between(curve.index, curve["min"], curve["max"], color=colour(method), alpha=0.2, linewidth=0)
-
-    axis.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)  # a step for each doubling, and one from 0 to 1
-    axis.set(xlabel="positive examples", ylabel="mAP (%)", title=title, xlim=(-0.3, 1.3 * max(ticks)))
-    axis.set_xticks(list(ticks), list(ticks.values()))
-    axis.minorticks_off()
-    axis.legend()
+    figure, axis = new(size=(6, 4))
+    shots = results["condition"].str.removesuffix(" positives")
+    best_to_worst = ("pi", 100)
+    seaborn.lineplot(
+        results,
+        x=shots,
+        y="value",
+        hue="method",
+        palette=_colours(results),
+        marker="o",
+        errorbar=best_to_worst,
+        ax=axis,
+    )
+    axis.set(xlabel="positive examples", ylabel="mAP (%)", title=title)
     return figure
+
+
+def _colours(results: pd.DataFrame) -> dict[str, str]:
+    return {method: colour(method) for method in results["method"]}
 
 
 def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "recall", "AP")) -> Figure:
@@ -271,24 +262,20 @@ def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "rec
     metrics : list of str
         Which of their metrics to show.
     """
-    methods = results["method"].unique()
-    table = results.pivot_table("value", "item", ["metric", "method"]).sort_values((metrics[0], methods[0]))
-    names, places = table.index.map(_class_name), range(len(table))
+    import seaborn
 
-    figure, axes = panels(len(metrics), 1.2 + 0.16 * len(table), sharey=True)
+    order = results[results["metric"] == metrics[0]].groupby("item")["value"].first().sort_values().index
+    figure, axes = panels(len(metrics), 1.2 + 0.16 * len(order), sharey=True)
     for axis, metric in zip(axes, metrics, strict=True):
-        values = table[metric]
-        axis.hlines(places, values.min(axis=1), values.max(axis=1), color="#DDDDDD", zorder=0)
-        for method, marker in zip(methods, "o^sD", strict=False):
-            axis.plot(values[method], places, marker, color=colour(method), label=method, markersize=5)
-        axis.set(xlabel=f"{metric} (%)", yticks=places, yticklabels=names, ylim=(-1, len(table)))
+        seaborn.pointplot(
+            results[results["metric"] == metric], x="value", y="item", order=order, hue="method",
+            palette=_colours(results), markers=["o", "^", "s", "D"], markersize=4, linestyle="", errorbar=None, ax=axis,
+        )  # fmt: skip
+        axis.set(xlabel=f"{metric} (%)", ylabel=None)
+        axis.grid(axis="y", color="#EEEEEE")
+        axis.get_legend().remove()
     figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
-
-
-def _class_name(name: object) -> str:
-    """Without the number that CUB's names start with."""
-    return re.sub(r"^\d{3}\.", "", str(name)).replace("_", " ")
 
 
 def precision_recall(results: pd.DataFrame) -> Figure:
@@ -309,52 +296,6 @@ def precision_recall(results: pd.DataFrame) -> Figure:
         axis.set(title=method, xlabel="recall (%)", ylabel="precision (%)")
     axis.legend()
     return figure
-
-
-def class_ellipses(places: pd.DataFrame, gain: pd.Series, title: str, named: int = 3) -> Figure:
-    """Each class's middle half on a t-SNE map, coloured by whether a method gains on it.
-
-    Parameters
-    ----------
-    places : DataFrame
-        A row per class, with the columns "x", "y", "x spread" and "y spread", from 0 to 100.
-    gain : Series
-        Each class's change in recall, in points.
-    title : str
-        The figure's title.
-    named : int, default 3
-        How many of the largest gains, and of the largest losses, to name.
-    """
-    figure, axis = new(size=(6.5, 5.5))
-    for name, x, y, x_spread, y_spread in places[["x", "y", "x spread", "y spread"]].itertuples():
-        axis.add_patch(
-            Ellipse((x, y), 2 * x_spread, 2 * y_spread, color=BLUE if gain[name] >= 0 else ORANGE, alpha=0.5)
-        )
-    for name in {*gain.nlargest(named).index, *gain.nsmallest(named).index}:
-        axis.annotate(f"{_class_name(name)} ({gain[name]:+.0f})", places.loc[name, ["x", "y"]], size=9, ha="center")
-    axis.set(xlim=(-5, 105), ylim=(-5, 105), xlabel="t-SNE axis 1", ylabel="t-SNE axis 2", title=title)
-    keys = [
-        Patch(color=BLUE, alpha=0.5, label="recall rises or stays"),
-        Patch(color=ORANGE, alpha=0.5, label="recall falls"),
-    ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=2)
-    return figure
-
-
-def scatter_classes(axis: Any, points: np.ndarray, classes: np.ndarray) -> None:
-    """Points whose colour and marker show their class.
-
-    Parameters
-    ----------
-    axis : matplotlib Axes
-        Where to draw.
-    points : array of shape (n, 2)
-        The places.
-    classes : array of shape (n,)
-        Each point's class.
-    """
-    for name, tint, marker in zip(np.unique(classes), cycle(PALETTE), cycle("o^sDv<P")):  # 56 different pairs
-        axis.scatter(*points[classes == name].T, s=12, color=tint, marker=marker, label=str(name))
 
 
 def reliability(results: pd.DataFrame, title: str) -> Figure:

@@ -71,28 +71,26 @@ def find_chapter(name: str) -> Chapter:
     if name.endswith(".ipynb") and Path(name).is_file():
         return Chapter.read(Path(name).absolute())
 
-    chapters = all_chapters()
-    for chapter in chapters:
+    titles = []
+    for chapter in all_chapters():
         number, title = chapter.path.stem.split("_", 1)
         if name.lower().replace("-", "_") in (number, number[1], title, chapter.path.stem, chapter.path.name):
             return chapter
-    raise ValueError(f"There is no notebook called {name}. {suggestion(name, (c.path.stem[3:] for c in chapters))}")
+        titles.append(title)
+    raise ValueError(f"There is no notebook called {name}. {suggestion(name, titles)}")
 
 
 def copy_notebooks(folder: Path, solutions: bool) -> None:
     """Copy the chapters and the assignments out, with the guides that they link to. Nothing is overwritten.
 
-    With the solutions, `assignments` is a course folder for nbgrader. Without them, it holds the hand-outs.
+    The copy of `assignments` is a course folder for nbgrader.
     """
     root = bundled("").resolve()
     copies = {chapter: folder / chapter.name for chapter in root.glob("notebooks/*.ipynb")}
     copies |= {guide: folder / "docs" / guide.name for guide in root.glob("docs/*.md")}
     copies[root / "data/README.md"] = folder / "docs/data.md"
-    if solutions:
-        course = [root / "assignments/nbgrader_config.py", *root.glob("assignments/source/*/*.ipynb")]
-        copies |= {file: folder / file.relative_to(root) for file in course}
-    else:
-        copies |= {file: folder / "assignments" / file.name for file in root.glob("assignments/source/*/*.ipynb")}
+    for pattern in ("assignments/*.py", "assignments/source/*/*.ipynb"):
+        copies |= {file: folder / file.relative_to(root) for file in root.glob(pattern)}
     for copy in filter(Path.exists, copies.values()):
         raise FileExistsError(f"{copy} exists already, and may hold your edits. Choose another folder.")
 

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from zslcore.course.lineups import BASE_LEARNERS
-from zslcore.course.tables import SUPERVISED, costa_map, costa_rows, over_classes, quoted_rows, sp_zsr_means
+from zslcore.course.tables import SUPERVISED, costa_map, costa_rows, quoted_rows, sp_zsr_rows
 from zslcore.experiments.recorded import recorded
 from zslcore.experiments.rows import means, pick
 
-FROM_PIXELS = ["CUB photos", "UC Merced", "MiniPlaces"]
 PAPERS_ROWS = ["JLSE + SP-ZSR", "BL-ZSL + SP-ZSR"]
 
 
@@ -148,7 +147,7 @@ def _costa_few_shot() -> Iterator[Claim]:
 
 
 def _table_1() -> Iterator[Claim]:
-    accuracy = sp_zsr_means()
+    accuracy = means(pick(sp_zsr_rows(), metric="accuracy over images"), "method", "data")
     cub, best = accuracy["CUB"], accuracy.loc[PAPERS_ROWS].max()
 
     def leads(text: str, what: str, points: pd.Series, cases: str, by: float = 0) -> Claim:
@@ -160,9 +159,8 @@ def _table_1() -> Iterator[Claim]:
     yield leads(reached, "Ours less quoted on CUB", cub[quoted.index] - quoted, "methods")
 
     for rival, authors in {"KodirovUDA": "Kodirov et al.", "MultiViewPropagation": "Fu et al."}.items():
-        lead, what = best - accuracy.loc[rival], "Lead of the better of JLSE + SP-ZSR and BL-ZSL + SP-ZSR"
-        yield leads(f"SP-ZSR beats {authors} on CUB.", what, lead[["CUB", "CUB proposed"]], "splits")
-        yield leads(f"SP-ZSR beats {authors} from pixels too.", what, lead[FROM_PIXELS], "data sets")
+        what = "Lead of the better of JLSE + SP-ZSR and BL-ZSL + SP-ZSR"
+        yield leads(f"SP-ZSR beats {authors}", what, best - accuracy.loc[rival], "data sets")
 
     for data, column in accuracy.items():
         gains = pd.Series({base: column[f"{base} + SP-ZSR"] - column[base] for base in BASE_LEARNERS})
@@ -193,9 +191,9 @@ def _table_1() -> Iterator[Claim]:
 
 
 def _tables_2_and_3() -> Iterator[Claim]:
-    on_cub = over_classes()["value"]["CUB"].unstack("method")
+    on_cub = means(pick(sp_zsr_rows(), None, data="CUB"), "metric", "method")
     gain = on_cub["JLSE + SP-ZSR"] - on_cub["JLSE"]
-    precision, recall, retrieval = gain[["precision", "recall", "retrieval mAP"]]
+    precision, recall, retrieval = gain[["precision", "recall", "AP"]]
     what = "JLSE's gain on CUB, in points"
     yield Claim(
         "Precision rises by 5.10 points and recall by 9.04.",

@@ -15,11 +15,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 MARKER = ".started"
-# What runs write, besides each chapter's notebook and page.
-OUTPUTS = (
-    "figures", "parameters", "results", "results.csv", "summary.txt", "predictions.csv", "gallery.html",
-    "keywords.csv", "keywords.args", "sidecars.csv", "sidecars.args", "thumbnails", "model.npz", "model.json",
-)  # fmt: skip
 
 
 def claim_for_chapter(folder: Path, chapter: str, dataset: str | None = None) -> Path:
@@ -34,7 +29,7 @@ def claim_for_chapter(folder: Path, chapter: str, dataset: str | None = None) ->
 def new_run_folder() -> Path:
     """A new folder under runs/, named by the time."""
     folder = Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S"))
-    return _first_free(folder, folder, "command")
+    return _first_free(folder, folder, "")
 
 
 @contextmanager
@@ -45,20 +40,22 @@ def claim_for_command(folder: Path | None) -> Iterator[Path]:
     means a run that failed or was killed.
     """
     folder = (folder or new_run_folder()).expanduser().absolute()
-    _check_usable(folder)
+    marker, unfinished = folder / MARKER, folder / MARKER / "unfinished"
+    if not unfinished.exists() and any(path != marker for path in folder.glob("*")):
+        raise FileExistsError(f"{folder} is not empty, and a run never overwrites another. Choose a new folder.")
 
-    (folder / MARKER).mkdir(parents=True, exist_ok=True)
+    marker.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / MARKER / "lock").acquire(blocking=False)
+        lock = FileLock(marker / "lock").acquire(blocking=False)
     except Timeout:
         raise FileExistsError(f"A run is still writing to {folder}, and a run never overwrites another.") from None
 
     with lock:
-        _check_usable(folder)  # another run may have finished since the first look
-        _set_aside(folder)
-        (folder / MARKER / "unfinished").touch()
+        for claim in marker.glob("*/"):  # a failed run's chapters may run again in place
+            shutil.rmtree(claim)
+        unfinished.touch()
         yield folder
-        (folder / MARKER / "unfinished").unlink()
+        unfinished.unlink()
 
 
 def _first_free(first: Path, stem: Path, name: str, owner: str | None = None) -> Path:
@@ -66,31 +63,10 @@ def _first_free(first: Path, stem: Path, name: str, owner: str | None = None) ->
     for number in count(1):
         folder = first if number == 1 else Path(f"{stem}-{number}")
         claim = folder / MARKER / name
-        claim.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):
-            claim.mkdir()
-            (claim / (owner or "once")).touch()
+            claim.mkdir(parents=True)
+            (claim / (owner or "claimed")).touch()
             break
         if owner and (claim / owner).exists():
             break
     return folder
-
-
-def _check_usable(folder: Path) -> None:
-    taken = folder.exists() and any(path.name != MARKER for path in folder.iterdir())
-    if taken and not (folder / MARKER / "unfinished").exists():
-        raise FileExistsError(f"{folder} is not empty, and a run never overwrites another. Choose a new folder.")
-
-
-def _set_aside(folder: Path) -> None:
-    """Move an unfinished run's outputs out of the way. Nothing is deleted, and the user's own files stay."""
-    chapters = [path for path in folder.glob(f"{MARKER}/*/") if path.name != "command"]
-    pages = [f"{chapter.name}{suffix}" for chapter in chapters for suffix in (".ipynb", ".html")]
-
-    if stale := [name for name in (*OUTPUTS, *pages) if (folder / name).exists()]:
-        aside = _first_free(folder / "unfinished-1", folder / "unfinished", "command")
-        for name in stale:
-            (folder / name).rename(aside / name)
-        print(f"The last run into this folder did not finish. What it wrote is now in {aside}", flush=True)
-    for chapter in chapters:
-        shutil.rmtree(chapter)

@@ -2,8 +2,9 @@
 
 import ast
 import difflib
+import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -50,11 +51,11 @@ NAMES_OR_PATH: dict[str, Collection[str]] = {
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def suggestion(name: str, options: Iterable[str]) -> str:
-    """A sentence that offers the near match, or else all the options."""
-    spelt = {option.lower(): option for option in sorted(options)}
-    near = difflib.get_close_matches(name.lower(), spelt, n=1)
-    return f"Did you mean {spelt[near[0]]}?" if near else f"The choices are: {', '.join(spelt.values())}."
+def suggestion(name: object, options: Collection[str]) -> str:
+    """A sentence that offers the near match, or else all the options, if there are any."""
+    for near in difflib.get_close_matches(str(name), options):
+        return f"Did you mean {near}?"
+    return f"The choices are: {', '.join(options)}." if options else ""
 
 
 def assignments(source: str) -> dict[str, Any]:
@@ -87,8 +88,8 @@ def convert(name: str, given: Any, default: Any) -> Any:
     if default is None and given.lower() in ("none", "null", "~", ""):
         return None
 
-    if _is_path(name, given) and Path(given).expanduser().exists():
-        return str(Path(given).expanduser().absolute())
+    if _is_path(name, given) and os.path.exists(path := os.path.expanduser(given)):
+        return str(Path(path).absolute())
     return given if kind in (TEXT, NAMES) else _literal(given, otherwise=given)
 
 
@@ -98,19 +99,15 @@ def check(name: str, value: Any, default: Any = None) -> None:
     if value is None and kind not in (WHOLE, SWITCH) and name not in NEVER_NONE:
         return
     right_type = bool in types if isinstance(value, bool) else isinstance(value, types)
-    if not right_type or (value == "" and KINDS.get(name) is TEXT):
+    if not right_type:
         raise ValueError(f"{name} must be {words}, not {value!r}.")
     if name in AT_LEAST and not AT_LEAST[name] <= value < 2**31:
         raise ValueError(f"{name} must be {words} from {AT_LEAST[name]} up, not {value!r}.")
 
     if name in CHOICES and value not in CHOICES[name]:
-        raise ValueError(f"{name} cannot be {value!r}. {suggestion(str(value), CHOICES[name])}")
-    if _is_path(name, value) and not Path(value).expanduser().exists():
-        names = NAMES_OR_PATH[name]
-        hint = f", and it is not a known name. {suggestion(str(value), names)}" if names else "."
-        raise ValueError(f"{name}: the path {value} does not exist{hint}")
-    if name == "scheduler" and not re.fullmatch(r"(tcp|tls)://.+:\d+", str(value)):
-        raise ValueError(f"scheduler must be a Dask address such as tcp://127.0.0.1:8786, not {value!r}.")
+        raise ValueError(f"{name} cannot be {value!r}. {suggestion(value, CHOICES[name])}")
+    if _is_path(name, value) and not os.path.exists(os.path.expanduser(value)):
+        raise ValueError(f"{name}: the path {value} does not exist. {suggestion(value, NAMES_OR_PATH[name])}")
 
     # Any other name is a model's, which its library checks.
     if name == "features" and value not in FEATURES and "/" not in str(value):
@@ -136,7 +133,7 @@ def _kind(name: str, default: Any) -> Kind:
 
 
 def _is_path(name: str, value: Any) -> bool:
-    return name in NAMES_OR_PATH and value not in ("", *NAMES_OR_PATH[name])
+    return name in NAMES_OR_PATH and value not in NAMES_OR_PATH[name]
 
 
 def _literal(source: Any, otherwise: Any) -> Any:

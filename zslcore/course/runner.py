@@ -3,7 +3,6 @@
 import logging
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ def run(names: list[str], given: dict[str, Any], folder: Path | None) -> Path:
     if "output_dir" in given:
         folder = folder or Path(given["output_dir"])
 
-    chapters = list({c.path: c for c in map(find_chapter, names)}.values()) or all_chapters()
+    chapters = [*map(find_chapter, names)] or all_chapters()
     parameters = _checked(chapters, given)
     if "dataset" in parameters:
         chapters = _suited(chapters, parameters["dataset"], parameters.get("read_as"), named=bool(names))
@@ -34,9 +33,9 @@ def run(names: list[str], given: dict[str, Any], folder: Path | None) -> Path:
             print(*check_job(chapter.defaults | parameters), sep="\n", flush=True)
 
     with claim_for_command(folder) as folder:
+        parameters["output_dir"] = str(folder)
         for chapter in chapters:
-            wanted = parameters | {"output_dir": str(folder)}
-            own = {name: value for name, value in wanted.items() if name in chapter.defaults}
+            own = {name: value for name, value in parameters.items() if name in chapter.defaults}
             _execute(chapter, own, folder, chapters)
 
     _print_outcome(folder)
@@ -48,12 +47,9 @@ def _checked(chapters: list[Chapter], given: dict[str, Any]) -> dict[str, Any]:
     parameters = {}
     for name, value in given.items():
         if name not in defaults:
-            raise ValueError(f"No chosen notebook has a parameter {name}. {suggestion(str(name), defaults)}")
+            raise ValueError(f"No chosen notebook has a parameter {name}. {suggestion(name, defaults)}")
         parameters[name] = convert(name, value, defaults[name])
         check(name, parameters[name], defaults[name])
-
-    if parameters.get("features") not in (None, "fisher") and not find_spec("torch"):
-        raise ValueError('These features need the deep extra: pip install ".[deep]" in a clone.')
     return parameters
 
 

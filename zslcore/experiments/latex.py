@@ -17,7 +17,7 @@ ESCAPES = str.maketrans({
 })  # fmt: skip
 
 
-def latex_table(results: pd.DataFrame, metrics: str | Sequence[str] | None = None) -> str:
+def latex_table(results: pd.DataFrame, metrics: str | Sequence[str] = HEADLINE) -> str:
     r"""Write results as a LaTeX table, with a row per method and each column's best mean in bold.
 
     One header row names the metrics. Where the results differ in data set, features, split or condition, one more
@@ -29,7 +29,7 @@ def latex_table(results: pd.DataFrame, metrics: str | Sequence[str] | None = Non
         Rows from `evaluate` or `recorded`. Join conventional and generalised rows with `pd.concat`.
     metrics : str or list of str, optional
         The metrics to show. By default these are mAP, accuracy over classes, and the generalised setting's seen,
-        unseen and harmonic mean. Results with none of those show all that they have.
+        unseen and harmonic mean.
 
     Returns
     -------
@@ -50,13 +50,9 @@ def latex_table(results: pd.DataFrame, metrics: str | Sequence[str] | None = Non
     \end{tabular}
     <BLANKLINE>
     """
-    rows = marked(pick(results, metric=metrics or HEADLINE))
+    rows = marked(pick(results, metric=metrics))
     if rows.empty:
-        if metrics:
-            raise ValueError(
-                f"The results have no {metrics}. They have: {', '.join(pick(results)['metric'].unique())}."
-            )
-        rows = marked(pick(results))
+        raise ValueError(f"Give metrics that the results have: {', '.join(results['metric'].unique())}.")
 
     settings = rows.filter(SETTINGS).replace({"condition": {"": "conventional"}})
     differing = settings.loc[:, settings.nunique() > 1].astype(str)
@@ -65,7 +61,7 @@ def latex_table(results: pd.DataFrame, metrics: str | Sequence[str] | None = Non
     columns = rows.groupby(["heading", "metric"], sort=False)
     cells = pd.DataFrame({(heading, _escaped(metric)): _column(part, metric) for (heading, metric), part in columns})
     cells = cells.loc[rows["method"].unique(), rows["heading"].unique()].rename(index=_escaped).rename_axis(None)
-    if differing.columns.empty:
+    if differing.empty:
         cells = cells.droplevel(0, axis=1)
     return cells.to_latex(column_format="l" + "c" * len(cells.columns), multicolumn_format="c", na_rep="--")
 

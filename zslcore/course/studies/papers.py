@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from zslcore.course.class_map import class_map_summary
 from zslcore.course.lineups import ADAPTERS, BASE_LEARNERS, COSTA_VARIANTS, TRANSDUCTIVE_RIVALS, fit_family
 from zslcore.experiments.loading import caption_counts, load
 from zslcore.experiments.recognition import ACCURACY, RecognitionProtocol, some_classes
@@ -88,7 +87,7 @@ def sp_zsr(
     results = [pick(rows), _mean_over_trials(pick(rows, None, method=SHOWN))]
     if figures:
         curves = protocol.precision_recall({name: models[name] for name in SHOWN[:2]})
-        results += [curves, class_map_summary(protocol)]
+        results += [curves]
     return [part.assign(split=f"{split} {seed}" if seed else split) for part in results]
 
 
