@@ -13,6 +13,7 @@ from zslcore.storage import bundled
 # For each assignment: a task, a line of its solution, and a mistake that passes its visible checks.
 MISTAKES = {
     "costa": ("rebuild_weights", "S * (1 - np.eye(len(S)))", "S"),
+    "names": ("best_regions", "np.sort(by_region, axis=1)[:, -2:]", "by_region[:, -2:]"),
     "sp_zsr": ("match", "linear_sum_assignment(average, maximize=True)[1]", "np.argmax(average, axis=1)"),
 }
 every_assignment = pytest.mark.parametrize("name", [path.name for path in bundled("assignments/source").iterdir()])

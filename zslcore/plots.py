@@ -294,7 +294,7 @@ def precision_recall(results: pd.DataFrame) -> Figure:
         axis.plot(recall, curves, color=colour(method), alpha=0.35, linewidth=0.8)
         axis.plot(recall, curves.mean(axis=1), color="black", linewidth=2, label="mean over classes")
         axis.set(title=method, xlabel="recall (%)", ylabel="precision (%)")
-    axis.legend()
+    axis.legend(loc="lower left")
     return figure
 
 
