@@ -189,7 +189,7 @@ def test_dap_is_the_product_of_posterior_to_prior_ratios(recognition):
     model = DAP(C=1).fit(recognition.X, recognition.y, recognition.attributes)
     table, X = unit_rows(recognition.attributes.to_numpy()), recognition.X_test[::20]
     has = table > table[:24].mean(axis=0)
-    prior, posterior = has[:24].mean(axis=0), model.transform(X)
+    prior, posterior = has[:24].mean(axis=0), model.transform(X).clip(1e-6, 1 - 1e-6)
     expected = [[np.prod(np.where(c, p / prior, (1 - p) / (1 - prior))) for c in has[24:]] for p in posterior]
     np.testing.assert_allclose(model.decision_function(X), np.log(expected), atol=1e-2)
 

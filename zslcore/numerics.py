@@ -12,14 +12,7 @@ from zslcore.parallel import one_blas_thread, thread_map
 
 def by_blocks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray, rows: int = 256) -> np.ndarray:
     """`function(X)` for a function that treats each row alone, without its temporary arrays growing with X."""
-    first = function(X[:rows])
-    if len(X) <= rows:
-        return first
-    result = np.empty((len(X), *first.shape[1:]), first.dtype)
-    result[:rows] = first
-    for start in range(rows, len(X), rows):
-        result[start : start + rows] = function(X[start : start + rows])
-    return result
+    return np.concatenate([function(X[start : start + rows]) for start in range(0, len(X), rows)])
 
 
 def subsample(n: int, size: int, seed: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from zslcore.experiments.progress import with_progress
 from zslcore.experiments.rows import result_rows
 from zslcore.metrics import average_precision, class_accuracy, harmonic_mean
 from zslcore.parallel import parallel_map
-from zslcore.readers.dataset import RecognitionData, random_half
+from zslcore.readers.dataset import RecognitionData, random_fifth, random_half
 from zslcore.svm import tuned_svms
 from zslcore.validation import columns_for
 
@@ -153,11 +153,10 @@ class RecognitionProtocol:
         """The protocol of the generalised setting, in which some images of each seen class are not trained on."""
         train = self.data.train
         if (train | self.data.unseen).all():
-            shuffled = pd.Series(self.data.y).sample(frac=1, random_state=self.seed)
-            place_in_class = shuffled.groupby(shuffled).cumcount().sort_index().to_numpy()
+            tested = random_fifth(self.data.y, self.seed)
             if self.data.groups is not None:  # copies of one image take the first one's place
-                place_in_class = pd.Series(place_in_class).groupby(self.data.groups).transform("first").to_numpy()
-            train = train & (place_in_class % 5 != 4)
+                tested = pd.Series(tested).groupby(self.data.groups).transform("first").to_numpy()
+            train = train & ~tested
         if (train | self.data.unseen).all():
             raise ValueError("The generalised setting needs a seen class with five images or more.")
         return RecognitionProtocol(replace(self.data, train=train), self.seed, self.names_only)
@@ -197,6 +196,8 @@ class RecognitionProtocol:
     def batches(self, models: Mapping[str, Any], kinds: Mapping[str, Callable], draws: int = 10) -> pd.DataFrame:
         """Accuracy on random parts of the test batch. Every model gets the same parts.
 
+        Images of a class that a model was not told of stay in its batch, and are not scored.
+
         Parameters
         ----------
         models : dict of str to fitted estimator
@@ -211,29 +212,13 @@ class RecognitionProtocol:
             for seed in range(self.seed, self.seed + draws):
                 rng = np.random.default_rng(seed)
                 rows = choose(rng.permutation(codes.max() + 1)[codes], rng)
+                X, truth = self.X_test[rows], self.y_test[rows]
                 for name, model in models.items():
-                    predicted = np.asarray(model.classes_)[model.decision_function(self.X_test[rows]).argmax(axis=1)]
-                    value = class_accuracy(self.y_test[rows], predicted)
+                    predicted = np.asarray(model.classes_)[model.decision_function(X).argmax(axis=1)]
+                    described = np.isin(truth, model.classes_)
+                    value = class_accuracy(truth[described], predicted[described])
                     records.append(_about(name, model) | {"condition": kind, "seed": seed, "value": value})
         return self.rows(records, metric=ACCURACY)
-
-    def reliability(self, models: Mapping[str, Any]) -> pd.DataFrame:
-        """Mean confidence and accuracy in ten equally large groups of images, least confident first.
-
-        Parameters
-        ----------
-        models : dict of str to fitted estimator
-            Each has `predict_proba`.
-        """
-        records = []
-        for name, model in models.items():
-            chances = model.predict_proba(self.X_test)
-            confidence, correct = chances.max(axis=1), model.classes_[chances.argmax(axis=1)] == self.y_test
-            for tenth, rows in enumerate(np.array_split(np.argsort(confidence, kind="stable"), 10), 1):
-                for metric, values in {"confidence": confidence, "correct": correct}.items():
-                    group = {"item": str(tenth), "metric": metric, "value": values[rows].mean()}
-                    records.append(_about(name, model) | group)
-        return self.rows(records, condition="reliability")
 
 
 def _about(name: str, model: Any) -> dict:

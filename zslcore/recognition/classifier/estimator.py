@@ -1,5 +1,6 @@
 """The recommended method for one class an image."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import islice
@@ -173,8 +174,7 @@ class ZeroShotClassifier(Recogniser):
         -------
         Answers
         """
-        proba, unknown = self._classify(check_batch(self, X), self.transductive)
-        return Answers(proba, self.classes_[proba.argmax(axis=1)], unknown)
+        return self._answers(X, self.transductive)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """When transductive, takes the whole batch, and each image's scores depend on the others.
@@ -219,7 +219,7 @@ class ZeroShotClassifier(Recogniser):
         ndarray of shape (n_images,)
             True where an image fits the classes worse than nearly all the images of held-out classes did.
         """
-        return self._classify(check_batch(self, X), adapt=False)[1]
+        return self._answers(X, adapt=False).unknown
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """All that prediction needs but `classes_`, as the named arrays that docs/classifier.md lists."""
@@ -305,6 +305,15 @@ class ZeroShotClassifier(Recogniser):
         whitened = self._normalised(X, self.prior_.whiten)
         return whitened, Measurements.of(self.prior_, whitened, cosines)
 
+    def _answers(self, X: Any, adapt: bool) -> Answers:
+        X = check_batch(self, X)
+        proba, unknown = np.empty((len(X), len(self.classes_)), np.float32), np.empty(len(X), bool)
+        n_parts = math.ceil(len(X) / MOST_BATCH_IMAGES)
+        for start in range(n_parts):
+            part = slice(start, None, n_parts)
+            proba[part], unknown[part] = self._classify(X[part], adapt)
+        return Answers(proba, self.classes_[proba.argmax(axis=1)], unknown)
+
     def _classify(self, X: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
         """The images' probabilities, and which of them are of no class."""
         calibration, (images, measured) = self.calibration_, self._measure(X)
@@ -315,11 +324,9 @@ class ZeroShotClassifier(Recogniser):
         inliers = np.flatnonzero(~outliers)
         if adapt and len(inliers) and not measured.seen.all():
             distinct, copy_of = distinct_images(images[inliers], COPY_RADIUS)
-            distinct, n_parts = inliers[distinct], len(distinct) // MOST_BATCH_IMAGES + 1
-            for start in range(n_parts):
-                if len(rows := distinct[start::n_parts]) > 1:
-                    proba[rows] = self._adapted(images[rows], scores[rows], measured.cosines[rows], matches[rows])
-            proba[inliers] = proba[distinct[copy_of]]
+            if len(rows := inliers[distinct]) > 1:
+                adapted = self._adapted(images[rows], scores[rows], measured.cosines[rows], matches[rows])
+                proba[inliers] = adapted[copy_of]
         return proba, outliers | (matches < calibration.lowest_match)
 
     def _adapted(self, images: np.ndarray, scores: np.ndarray, cosines: np.ndarray, matches: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ KERNEL_NOISE = 0.03  # the variance of a class's mean that no description explai
 KERNEL_OFFSET = 10.0  # the variance of what all classes share: large, so that the data decide it
 ERROR_SHARE = 0.4  # the prior's covariance is this much of that of the left-out classes' errors,
 SPREAD_SHARE = 0.05  # plus this much of the images' own covariance,
-LEAST_VARIANCE = 0.02  # plus this in every direction
+LEAST_VARIANCE = 0.08  # plus this in every direction
 EXAMPLE_WEIGHT = 0.25  # images of one class are alike in more than their class, so four count as one
 
 # With no training images, a batch's own covariance stands in for both the classes' and the prior's.
