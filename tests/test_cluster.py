@@ -7,7 +7,7 @@ import pytest
 
 from zslcore import ESZSL, SPZSR, FisherVectors
 from zslcore.experiments.recognition import RecognitionProtocol
-from zslcore.features.cache import cached_transform
+from zslcore.features.cache import cached_features
 from zslcore.parallel import connect, parallel_map
 
 distributed = pytest.importorskip("distributed")
@@ -27,7 +27,7 @@ def test_workers_get_bytes_and_give_the_same_features(cluster, cache, photos, mo
     encoder = FisherVectors(8, 2, n_descriptors=1000).fit(images)
     with connect(cluster.scheduler_address):
         assert os.getpid() not in parallel_map(lambda _: os.getpid(), range(4))
-        there = cached_transform(FisherVectors(8, 2, n_descriptors=1000).fit(images), images)
+        there = cached_features(FisherVectors(8, 2, n_descriptors=1000).fit(images), images).X
     np.testing.assert_allclose(there, encoder.transform(images), atol=1e-4)
 
 

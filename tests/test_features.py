@@ -2,11 +2,13 @@ import errno
 import hashlib
 import io
 import os
+import pickle
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image, ImageOps
@@ -15,10 +17,11 @@ from skimage.feature import fisher_vector
 from sklearn.datasets import load_sample_image
 from sklearn.mixture import GaussianMixture
 
-from zslcore import FisherVectors
+from zslcore import FisherVectors, ImageTextFeatures
 from zslcore.features import cache as feature_cache
-from zslcore.features.cache import cached_transform, fit_once, image_keys
+from zslcore.features.cache import cached_features, fit_once
 from zslcore.features.images import BrokenImageError, read_image
+from zslcore.features.keys import image_keys
 from zslcore.features.sift import dense_sift
 from zslcore.storage import atomic
 
@@ -130,11 +133,11 @@ def test_broken_images_are_all_listed(tmp_path):
         "empty.jpg": b"",
         "cut.jpg": saved(GREY, "JPEG")[:600],
         "phone.heic": b"\0\0\0\x18ftypheic" + bytes(20),
-        "vast.png": saved(Image.new("1", (9000, 9000))),
+        "vast.png": saved(Image.new("1", (12000, 12000))),
     }
     for name, data in contents.items():
         (tmp_path / name).write_bytes(data)
-    with pytest.raises(BrokenImageError, match="(?s)5 of 6.*empty.jpg.*cut.jpg.*HEIC.*megapixels.*gone.png"):
+    with pytest.raises(BrokenImageError, match="(?s)5 of 6.*empty.jpg.*cut.jpg.*phone.heic.*megapixels.*gone.png"):
         small().fit([tmp_path / name for name in [*contents, "gone.png"]])
 
 
@@ -148,16 +151,16 @@ def encoded(monkeypatch):
 
 def test_cache_encodes_only_what_is_new_or_changed(cache, photos, encoded):
     images = sorted(photos.rglob("*.png"))
-    first = cached_transform(fit_once(small(), keyed(images[:10]), "me"), images[:10])
+    first = cached_features(fit_once(small(), keyed(images[:10]), "me"), images[:10]).X
     before = images[0].stat()
     Image.fromarray(PHOTO).save(images[0])
     os.utime(images[0], ns=(before.st_atime_ns, before.st_mtime_ns))
-    second = cached_transform(fit_once(small(), keyed(images), "me"), images)
+    second = cached_features(fit_once(small(), keyed(images), "me"), images).X
     assert len(encoded) == 10 + 3
     np.testing.assert_array_equal(first[1:], second[1:10])
     assert not np.allclose(first[0], second[0])
     for changed in (fit_once(small(step=4), keyed(images), "me"), fit_once(small(), keyed(images), "me", renew=True)):
-        assert not np.allclose(cached_transform(changed, images), second)
+        assert not np.allclose(cached_features(changed, images).X, second)
 
 
 def test_a_new_algorithm_or_scaling_rule_misses_the_cache(cache, photos, encoded, monkeypatch):
@@ -165,7 +168,7 @@ def test_a_new_algorithm_or_scaling_rule_misses_the_cache(cache, photos, encoded
     encoder = small().fit(images)
     for version in (1, 1, 2):
         monkeypatch.setattr(FisherVectors, "algorithm_version", version)
-        cached_transform(encoder, images)
+        cached_features(encoder, images)
     assert len(encoded) == 24
 
     Image.fromarray(np.asarray(GREY, np.uint16) * 16).save(images[0])
@@ -187,26 +190,72 @@ def test_cache_resumes_and_survives_damage(cache, photos, encoded, monkeypatch):
     monkeypatch.setattr(feature_cache, "SHARD_IMAGES", 4)
 
     def killed_on_the_third(path, **arrays):
-        if len(encoded) == 12:
+        if len(encoded) == 12 and "vectors" in arrays:
             path.write_bytes(b"PK half")
             raise KeyboardInterrupt
         save(path, **arrays)
 
     monkeypatch.setattr(np, "savez", killed_on_the_third)
     with pytest.raises(KeyboardInterrupt):
-        cached_transform(encoder, images)
-    X = cached_transform(encoder, images)
+        cached_features(encoder, images)
+    X = cached_features(encoder, images).X
     assert len(encoded) == 16
-    shard = next(path for path in cache.glob("features/*/*.npz") if path.parent.name != "vocabularies")
+    shard = next(
+        path for path in cache.glob("features/*/*.npz") if path.parent.name not in ("vocabularies", "image keys")
+    )
     with np.load(shard) as stored:
-        assert stored["format_version"] == 1
+        assert stored["format_version"] == 2
     shard.write_bytes(shard.read_bytes()[:100])
-    np.testing.assert_array_equal(cached_transform(encoder, images), X)
+    np.testing.assert_array_equal(cached_features(encoder, images).X, X)
 
 
 def test_runs_share_the_cache(cache, photos):
     images = sorted(photos.rglob("*.png"))
     encoder = small(n_jobs=1).fit(images)
     with ThreadPoolExecutor(3) as pool:
-        for X in pool.map(lambda _: cached_transform(encoder, images), range(3)):
+        for X in pool.map(lambda _: cached_features(encoder, images).X, range(3)):
             np.testing.assert_allclose(X, encoder.transform(images), atol=1e-5)
+
+
+def test_unreadable_images_are_passed_over_and_the_rest_keep_their_order(cache, photos, encoded):
+    images = sorted(photos.rglob("*.png"))
+    encoder = small().fit(images)
+    expected = encoder.transform(images[3:])
+    images[0].unlink()
+    images[1].write_bytes(images[1].read_bytes()[:200])
+    images[2].write_bytes(images[2].read_bytes()[:200] + bytes(100) + images[2].read_bytes()[300:])  # it ends well
+
+    X, _, unreadable = cached_features(encoder, images)
+    assert list(unreadable) == images[:3]
+    np.testing.assert_allclose(X, expected, atol=1e-5)
+
+
+def test_an_unchanged_file_is_not_read_again(cache, photos, monkeypatch):
+    images = sorted(photos.rglob("*.png"))
+    keys = image_keys(images)
+    monkeypatch.setattr("pathlib.Path.read_bytes", lambda path: pytest.fail("it was read"))
+    assert image_keys(images[::-1]) == keys[::-1]
+
+
+def test_regions_come_from_the_cache_and_follow_the_weights(cache, photos, striped_model, monkeypatch):
+    striped_model(list("abcdefghijkl"))
+    images, encoder = sorted(photos.rglob("*.png")), ImageTextFeatures()
+    expected = encoder.transform_regions(images)[1]
+
+    def n_files_after_reading():
+        regions = cached_features(encoder, images[::-1], regions=True).regions
+        assert np.array_equal([np.asarray(image) for image in regions], expected[::-1])
+        return len(list(cache.rglob("*.regions")))
+
+    assert [n_files_after_reading(), n_files_after_reading()] == [1, 1]
+    next(cache.rglob("*.regions")).write_bytes(b"cut short")
+    assert n_files_after_reading() == 2
+    monkeypatch.setattr(ImageTextFeatures, "weights", lambda self: "other weights")
+    assert n_files_after_reading() == 3
+
+
+def test_the_background_survives_what_pandas_does_to_the_names(cache, striped_model):
+    striped_model(list("abcdefghijkl"))
+    first, second = (ImageTextFeatures().transform_text(names) for names in (["a", "b"], ["c"]))
+    joined = pickle.loads(pickle.dumps(pd.concat([first, second]).loc[["c", "a"]]))
+    assert np.array_equal(joined.attrs["background"], first.attrs["background"])

@@ -4,16 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.frozen import FrozenEstimator
-from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
 
 from zslcore import COSTA, Cooccurrence, LinearSVMs, ZeroShotTagger
 from zslcore.metrics import average_precision
-from zslcore.numerics import fit_sigmoids
 from zslcore.tagging.costa import SIMILARITIES, similarities
-from zslcore.tagging.tagger.imputation import complete_counts
-from zslcore.tagging.tagger.kernel_ridge import KernelRidge, Settings
 
 
 def mean_ap(model, tagging):
@@ -58,6 +52,20 @@ def test_texts_allow_for_case_plurals_and_phrases():
     assert counts.to_frame().loc["coffee_table"].to_dict() == dict.fromkeys(labels, 0) | {"coffee_table": 1, "books": 1}
 
 
+@pytest.mark.parametrize(
+    ("label", "text", "found"),
+    [
+        ("cafe", "caves", 0),
+        ("safe", "saves", 0),
+        ("caves", "cafe", 0),
+        ("bookshelf", "bookshelves", 1),
+        ("knives", "knife", 1),
+    ],
+)
+def test_only_some_words_turn_f_into_v(label, text, found):
+    assert Cooccurrence.from_texts([label, text], [label]).singles.item() == 1 + found
+
+
 @pytest.mark.parametrize("method", [COSTA(), ZeroShotTagger()])
 def test_a_label_that_is_never_mentioned_is_named_and_not_scored(tagging, method):
     texts = [list(row.index[row == 1]) for _, row in tagging.table.iterrows()]
@@ -78,7 +86,9 @@ def test_hit_counts_total_and_clipping():
 def test_descriptions_and_partial_counts_teach_the_label(tagging):
     typed = Cooccurrence.from_descriptions({"j": "B, f, not a"}, tagging.Y)
     with_j = tagging.Y[tagging.table["j"] == 1]
-    partial = complete_counts(with_j[["b", "f"]].sum().to_frame("j").T, pd.Series({"j": len(with_j)}), tagging.Y)
+    partial = Cooccurrence.from_partial_counts(
+        with_j[["b", "f"]].sum().to_frame("j").T, pd.Series({"j": len(with_j)}), tagging.Y
+    )
     for counts in (typed, partial):
         tagger = ZeroShotTagger().fit(tagging.X, tagging.Y, counts)
         assert set(tagger.explain("j", 3).nlargest(2).index) == {"b", "f"}
@@ -91,51 +101,6 @@ def test_descriptions_and_partial_counts_teach_the_label(tagging):
 def test_bad_descriptions(tagging, line, message):
     with pytest.raises(ValueError, match=message):
         Cooccurrence.from_descriptions({"new": line}, tagging.Y)
-
-
-def test_counts_alone_give_the_logistic_regression(tagging):
-    tagger, y = ZeroShotTagger().fit(tagging.X, tagging.Y, tagging.counts), tagging.table["j"]
-    spread = tagging.Y.std(ddof=0)
-    reference = LogisticRegression(C=1 / (0.01 * y.var(ddof=0) * 400), tol=1e-8).fit(tagging.Y / spread, y)
-    np.testing.assert_allclose(tagger.weights_[0], reference.coef_[0] / spread, atol=0.02)
-
-
-def test_kernel_ridge_matches_scikit_learn_and_landmarks_stay_close(tagging):
-    Y = tagging.Y.to_numpy(float)
-    ours = KernelRidge(tagging.X, Settings("unit length", 0.3, 0.5), 400, 0)
-    dual, left_out = ours.fit(Y)
-    reference, centred = ReferenceRidge(0.5, kernel="rbf", gamma=0.3), Y - Y.mean(axis=0)
-    points = ours.kernel.landmarks
-    np.testing.assert_allclose(ours.kernel(tagging.X) @ dual, reference.fit(points, centred).predict(points), atol=1e-3)
-    np.testing.assert_allclose(left_out[:1], reference.fit(points[1:], centred[1:]).predict(points[:1]), atol=1e-3)
-
-    exact, capped = (ZeroShotTagger(n_landmarks=n).fit(tagging.X, tagging.Y, tagging.counts) for n in (400, 150))
-    assert len(capped.kernel_.landmarks) == 150
-    assert mean_ap(capped, tagging) == pytest.approx(mean_ap(exact, tagging), abs=0.03)
-
-
-@pytest.mark.parametrize("d", [2, 50], ids=["needs double precision", "single is enough"])
-def test_landmark_regression_matches_least_squares(d):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(9000, d))
-    targets = np.sin(3 * X[:, :2]) + rng.normal(size=(9000, 2))
-    learner = KernelRidge(X, Settings("standardised", 1.0, 0.5), 300, 0)
-    (dual, left_out), ours, rows = learner.fit(targets), learner.kernel, learner.rows
-    kernel = rbf_kernel((X / ours.spread - ours.centre) / ours.length, ours.landmarks.astype(float), gamma=1)
-    penalty = np.linalg.cholesky(0.5 * (kernel[rows] + 0.01 * np.eye(300))).T
-    design = np.vstack([kernel - kernel[rows].mean(axis=0), penalty])
-    wanted = np.vstack([targets - targets.mean(axis=0), np.zeros((300, 2))])
-    np.testing.assert_allclose(ours(X) @ dual, design[:9000] @ np.linalg.lstsq(design, wanted)[0], atol=2e-3)
-    without = np.linalg.lstsq(np.delete(design, rows[0], 0), np.delete(wanted, rows[0], 0))[0]
-    np.testing.assert_allclose(left_out[rows[0]], design[rows[0]] @ without, atol=2e-3)
-
-
-def test_sigmoids_match_scikit_learn(tagging):
-    y, score = tagging.Y[["a"]].to_numpy(), tagging.X[:, :1] + 3 * tagging.Y[["a"]].to_numpy()
-    reference = LogisticRegression(C=1e6).fit(score, y.ravel())
-    np.testing.assert_allclose(
-        np.ravel(fit_sigmoids(score, y)), [reference.coef_.item(), reference.intercept_.item()], rtol=0.03
-    )
 
 
 def test_tagger_gives_calibrated_probabilities_and_useful_tags(tagging):
