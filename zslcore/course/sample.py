@@ -7,6 +7,7 @@ import pandas as pd
 
 from zslcore.features.image_text import Background
 from zslcore.numerics import unit_rows
+from zslcore.readers.dataset import TaggingData, random_half
 from zslcore.storage import bundled
 
 
@@ -34,6 +35,14 @@ class AerialSample(NamedTuple):
     labels: pd.DataFrame
     scenes: np.ndarray
     text: pd.DataFrame
+
+    def for_tagging(self) -> TaggingData:
+        """The sample as `evaluate` takes it, with half of the photographs for training."""
+        train = random_half(len(self.X), seed=0)
+        return TaggingData(
+            name="aerial sample", features="siglip", X=self.X, regions=self.regions, text=self.text,
+            labels=self.labels, train=train,
+        )  # fmt: skip
 
 
 def aerial_sample() -> AerialSample:
