@@ -32,10 +32,11 @@ check-site: site
 notebooks: $(READY)
 	$(BIN)/python scripts/refresh_notebooks.py
 
-# This one: figures/photographs/. It downloads ucmerced and SigLIP, and installs the deep extra.
+# This one: figures/photographs/ and data/sample/. It downloads the data and the models, and installs the deep extra.
 galleries: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[deep]"
 	$(BIN)/python scripts/make_galleries.py
+	$(BIN)/python scripts/make_sample.py
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
