@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-OPTION = re.compile(r'-p (\w+) (?:"([^"]*)"|([\w/-]+))( (?=-p ))?')
+OPTION = re.compile(r'-p (\w+) (?:"([^"]*)"|([\w/-]+))')
 
 
 def for_notebook(message: str) -> str:
-    """The message, with the command's options written as lines of the parameters cell.
+    """The message, with the command's options written as in the parameters cell.
 
-    >>> for_notebook('Try -p features siglip -p new_names "snow, boat".')
-    'Try features = "siglip"; new_names = "snow, boat".'
+    >>> for_notebook('Try -p features siglip2 and -p new_names "snow, boat".')
+    'Try features = "siglip2" and new_names = "snow, boat".'
     """
-    return OPTION.sub(lambda option: f'{option[1]} = "{option[2] or option[3]}"{"; " if option[4] else ""}', message)
+    return OPTION.sub(r'\1 = "\2\3"', message)
 
 
 @contextmanager

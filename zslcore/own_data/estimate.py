@@ -1,8 +1,8 @@
 """How well will it work? New labels cannot be scored, so known ones take turns at being new."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,11 @@ from zslcore.experiments.recognition import ACCURACY
 from zslcore.experiments.rows import COLUMNS, pick, result_rows
 from zslcore.experiments.tagging import TaggingProtocol
 from zslcore.numerics import subsample
+from zslcore.readers.cells import split_names
 from zslcore.readers.dataset import RecognitionData, TaggingData
 from zslcore.readers.new_labels import NewLabels
 from zslcore.tagging.cooccurrence import Cooccurrence
 from zslcore.tagging.tagger.estimator import ZeroShotTagger
-from zslcore.tagging.typed_lines import parse_descriptions
 
 FEWEST = 4  # known labels or classes: some to hold out, and some to learn from
 ENOUGH_CLASSES = 8
@@ -86,15 +86,13 @@ def _like_the_new_labels(protocol: TaggingProtocol, source: NewLabels, counts: C
     """A protocol in which held-out labels get evidence as good as the new ones have, under a few words for it."""
     if source.kind in ("captions", "hit counts"):
         counts = counts.select(protocol.Y)
-        is_enough = np.count_nonzero(counts.singles) > len(counts.labels) / FEWEST + 1  # a fold leaves some
+        is_enough = np.mean(counts.singles > 0) > 0.5  # so that a fold leaves known labels that are mentioned
         return {f"the same {source.kind}": protocol.with_counts(counts, source.kind)} if is_enough else {}
 
-    n_for, n_against = 3, 1  # a few counts say about as much as such a line
-    if source.lines:
-        signs = parse_descriptions(source.lines, [label for label in counts.labels if label not in source.lines])
-        n_for, n_against = (math.ceil((signs == sign).sum().median()) for sign in (1, -1))
-    described = DescribedProtocol(protocol.data, protocol.seed, 1, n_for, n_against)
-    return {f"a well-chosen line of labels ({n_for} for, {n_against} against)": described}
+    # A few counts say about as much as a line of three labels.
+    length = median_high([len(split_names(line)) for line in source.lines.values()] or [3])
+    described = DescribedProtocol(protocol.data, protocol.seed, partitions=1, n_for=length, n_against=0)
+    return {f"a line that names {length} of the others, well chosen": described}
 
 
 def estimate_recognition(data: RecognitionData, fit: Callable, n_new: int, generalized: bool, seed: int) -> Estimate:

@@ -40,16 +40,14 @@ class Section:
     captions: dict[int, str]
 
 
-def state(probability: float, answered: bool, tagged: bool = True) -> str:
-    """What stands under an image."""
-    if answered:
-        return "You said yes" if tagged else "You said no"
-    return f"{'Tagged' if tagged else 'Not tagged'}, {probability:.0%}"
+def state(probability: float, tagged: bool = True) -> str:
+    """What stands under an image. Only an answer has a probability of exactly 1."""
+    return "You said yes" if probability == 1 else f"{'Tagged' if tagged else 'Not tagged'}, {probability:.0%}"
 
 
 def outlook(about: Any, tags: Any) -> str:
     """How many images have a label's tag, and what that rests on. `about` is its row of the tagger's summary."""
-    finding = about.finding and f"Note: {about.finding.rstrip('.')}. "
+    finding = about.finding and f"Note: {about.finding}. "
     evidence = f"Evidence: {about.evidence} ({about.yes:,} yes, {about.no:,} no)."
     return f"Tagged on {tags.sum():,} of {len(tags):,} images. {finding}{evidence}"
 

@@ -138,7 +138,7 @@ class Job(ABC):
         )
 
     @plain_errors()
-    def save(self, predictions: Predictions, folder: str | Path | None, quiet: bool = False) -> None:
+    def save(self, predictions: Predictions, folder: str | Path | None) -> None:
         """Write predictions.csv, gallery.html, summary.txt, the keywords and the model, and say how to use them.
 
         Parameters
@@ -146,14 +146,18 @@ class Job(ABC):
         predictions : Predictions
         folder : path or None
             None writes nothing, and says so.
-        quiet : bool, default False
-            Whether to print nothing.
         """
-        said = NOT_WRITTEN if folder is None else self._write(predictions, Path(folder).expanduser().resolve())
-        if not quiet:
-            print(said)
+        print(NOT_WRITTEN if folder is None else self.write(predictions, folder))
 
-    def _write(self, predictions: Predictions, folder: Path) -> str:
+    def write(self, predictions: Predictions, folder: Any) -> str:
+        """`save`, which returns what that prints.
+
+        Parameters
+        ----------
+        predictions : Predictions
+        folder : path
+        """
+        folder = Path(folder).expanduser().resolve()
         if folder == self.data.folder:
             raise ValueError(f"The results need a folder of their own: in {folder} they would be read as annotations.")
 

@@ -29,7 +29,7 @@ from zslcore.validation import listed
 
 NO_LABELS = (
     "The folder has no label table (CSV or xlsx) and no COCO, VOC or YOLO annotations. Add them, or name what to "
-    'look for: -p features siglip -p new_names "snow, boat". With a folder per class, add attributes.csv.'
+    'look for: -p features siglip2 and -p new_names "snow, boat". With a folder per class, add attributes.csv.'
 )
 
 
@@ -67,7 +67,7 @@ def read_job(
         The images to predict. By default the folder "predict" in it, or else the collection itself.
     task : {"auto", "tagging", "recognition"}, default "auto"
     features : str, default "fisher"
-        As for `load`. A name alone is evidence only with an image-text model, such as "siglip".
+        As for `load`. A name alone is evidence only with an image-text model, such as "siglip2".
     generalized : bool, default True
         For recognition: whether the images to predict may be of known classes too.
     read_as : str, optional
@@ -127,19 +127,10 @@ def _target(data: Any, predict: str | Path | None) -> Batch | None:
 def _answers_file(data: Any, given: Path | None) -> Path:
     """The text file that answers are appended to. A workbook is read with the CSV file of the same name."""
     if given is None:
-        built_in = data.folder is None or data.source in DATASETS
-        return data_home() / "answers" / f"{data.source}.csv" if built_in else data.folder / "answers.csv"
+        return data_home() / f"answers/{data.source}.csv" if data.source in DATASETS else data.folder / "answers.csv"
     if not given.is_file():
         raise FileNotFoundError(f"The file of answers {given} does not exist. To start one there, make an empty file.")
     return given.with_suffix(".csv") if given.suffix.lower() == ".xlsx" else given
-
-
-def _needs_names(names: list, otherwise: str) -> ValueError:
-    """The error for bare names with features that cannot read them."""
-    return ValueError(
-        f"Only the name of {listed(names)} is known. Finding things by name takes photographs and an image-text "
-        f"model: -p features siglip. Or {otherwise}."
-    )
 
 
 def _tagging_job(data: Any, shared: dict, source: NewLabels, prevalence: Any, answers_file: Path) -> TaggingJob:
@@ -163,7 +154,10 @@ def _tagging_job(data: Any, shared: dict, source: NewLabels, prevalence: Any, an
 
     notes, new = list(source.notes), [label for label in wanted if label not in blank]
     if blank and source.names and source.kind == "typed lines":
-        raise _needs_names(blank, 'describe each by the known labels, as in "sink: stove, not sky"')
+        raise ValueError(
+            f"Only the name of {listed(blank)} is known. Finding things by name takes photographs and an image-text "
+            'model: -p features siglip2. Or describe each by the known labels, as in "sink: stove, not sky".'
+        )
     if blank:
         notes.append(f"Not scored, since no image has them and nothing ties them to known labels: {listed(blank, 50)}.")
     if source.names and not new:
@@ -174,7 +168,6 @@ def _tagging_job(data: Any, shared: dict, source: NewLabels, prevalence: Any, an
         raise ValueError(NO_LABELS)
 
     stated = source.prevalence | read_prevalence(prevalence, [*new, *labels])  # the parameter wins over a line
-    notes += [f"Stated prevalence of {label}: {100 * share:g}%." for label, share in stated.items()]
     return TaggingJob(
         data=data, **shared, notes=notes, asked=new, source=source, counts=counts, prevalence=stated,
         answers_file=answers_file,
@@ -194,7 +187,8 @@ def _recognition_job(data: Any, shared: dict, path: Path | None, new_names: Any,
         if attributes.shape[1]:
             notes.append(f"The attributes are not used, since there are none for {listed(bare)}. Names stand in.")
         attributes = pd.DataFrame(index=[*attributes.index, *bare])
-        _check_names_will_do(data, attributes.index, bare, shared["by_name"])
+        _check_names_will_do(data, attributes.index, shared["by_name"])
+        check_names(bare if shared["by_name"] else [])
 
     known = set(data.y)
     new = [name for name in dict.fromkeys([*names, *attributes.index]) if name not in known]
@@ -215,14 +209,10 @@ def _described_classes(data: Any, path: Path | None, new_names: Any) -> tuple[pd
     return data.attributes, names, []
 
 
-def _check_names_will_do(data: Any, classes: pd.Index, bare: list, by_name: bool) -> None:
+def _check_names_will_do(data: Any, classes: pd.Index, by_name: bool) -> None:
     """Refuse classes that have no attributes, unless their names can tell them apart."""
-    readable = by_name or (data.text is not None and classes.isin(data.text.index).all())
-    if bare and not readable:
-        raise _needs_names(bare, "give every class a row in attributes.csv")
-    if not readable or len(classes) < 2:
+    if len(classes) < 2 or not (by_name or data.text is not None):
         raise ValueError(
-            f"{data.source} needs attributes.csv or attributes.xlsx, with a row per class; "
-            'or the names of two classes or more: -p features siglip -p new_names "harbor, beach".'
+            f"{data.source} needs attributes.csv or attributes.xlsx, with a row for each class. Or name two classes "
+            'or more for an image-text model: -p features siglip2 and -p new_names "harbor, beach".'
         )
-    check_names(bare * by_name)

@@ -58,7 +58,7 @@ class Card(widgets.VBox):
         side, self._dom_classes = (
             (LARGE_SIDE, ["zsl-card", "zsl-large"]) if self.enlarge.value else (SIDE, ["zsl-card"])
         )
-        caption = state(about.probability, about.answer in (0, 1), about.tag)
+        caption = "You said no" if about.answer == 0 else state(about.probability, about.tag)
         self.picture.value = tile(self.collection, self.row, caption, side)
         for answer, style in CHOSEN_STYLES:
             self.buttons[answer].button_style = style if about.answer == answer else ""
@@ -149,7 +149,7 @@ class LabelView(widgets.VBox):
             self.saving = SAVER.submit(_attempt, self._save, self.saved, NOT_WRITTEN, done)
 
     def _save(self) -> None:
-        self.job.save(self.job.predictions(), self.folder, quiet=True)
+        self.job.write(self.job.predictions(), self.folder)
 
     def _listed(self) -> Any:
         """The rows that the chosen list now holds."""

@@ -193,18 +193,12 @@ class TaggingJob(Job):
 
     def _sections(self, predictions: Predictions) -> list[Section]:
         summary, sections = self.model.estimator.summary(), []
-        marked = self.Y.notna()
-        if predictions.batch is not self.collection:  # findings and answers are about the collection
-            summary, marked = summary.assign(finding=""), marked.head(0)
+        if predictions.batch is not self.collection:  # findings are about the collection
+            summary = summary.assign(finding="")
 
         for label, tags in predictions.chosen.items():
             tagged = predictions.probabilities.loc[tags, label].sort_values(ascending=False)
-            answered, is_new = set(compress(marked.index, marked[label])), label in self.new
-            captions = {  # the user's own annotations of a known label need no check
-                row: state(probability, row in answered)
-                for row, probability in tagged.items()
-                if is_new or row not in answered
-            }
-            if captions or is_new:
-                sections.append(Section(label, outlook(summary.loc[label], tags), captions))
+            if label not in self.new:  # the user's own annotations need no check
+                tagged = tagged[tagged < 1]
+            sections.append(Section(label, outlook(summary.loc[label], tags), tagged.map(state).to_dict()))
         return sections
