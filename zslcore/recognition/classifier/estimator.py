@@ -31,6 +31,7 @@ from zslcore.validation import (
 )
 
 NAME_WEIGHT = 2.0  # until it is measured, in units of what chance alone gives the names' cosines
+NAME_DISCOUNT = 0.5  # on that weight in EM, since a name errs in the same way on all of a cluster's images
 COPY_RADIUS = 0.1  # two images are copies if they differ by less than this, where an image's length is about 1
 ADAPTED_SHARE = 0.85  # the largest part that EM's answer can have in the final one
 MOST_FOLDS = 3
@@ -334,7 +335,7 @@ class ZeroShotClassifier(Recogniser):
         calibration, prior = self.calibration_, self.prior_
         if prior is None:
             prior = Prior.from_batch(images, len(self.classes_))
-            images = prior.whiten(images)
+            images, cosines = prior.whiten(images), NAME_DISCOUNT * cosines
 
         # Where few images are of described classes, even a likely one is often a lookalike.
         described = infer_membership(calibration.described_slope * matches + calibration.described_offset)
