@@ -103,6 +103,16 @@ def test_an_answer_never_moves_to_a_namesake(folder, images, name, found):
     assert any("no such image" in line and name in line for line in job.describe()) == (found is None)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of these names")
+def test_a_click_finds_its_photograph_whatever_the_name(folder):
+    for name in ["a.png", " a.png", "A.png", "caf\udce9.png", "=1+1.png", "# a, b.png", '"a";b.png']:
+        draw(folder / name, ["sea"], np.random.default_rng(0))
+    job = fitted(folder, new_names="boat")
+    for row in range(7):
+        job.answer("boat", row, row % 2)
+    assert read_job(folder, features="siglip", new_names="boat").Y["boat"].tolist() == [0, 1, 0, 1, 0, 1, 0]
+
+
 def test_a_workbook_of_answers_is_read_and_a_mistyped_path_is_refused(folder, truth):
     book = Workbook()
     for row in [("image", "label", "answer"), ("img001.png", "boat", "yes"), ("img002.png", "boat", True)]:

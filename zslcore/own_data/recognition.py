@@ -73,7 +73,7 @@ class RecognitionJob(Job):
         likeliest_first = predictions.probabilities.max(axis=1).sort_values(ascending=False)
         given = predictions.tags().replace("", NONE_OF_THESE)
         sections = []
-        for name in [*predictions.chosen, NONE_OF_THESE]:
+        for name in dict.fromkeys([*self.new, NONE_OF_THESE, *predictions.chosen]):
             captions = likeliest_first[given == str(name)].map("Best class: {:.0%}".format).to_dict()
             sections.append(Section(name, f"The answer for {len(captions):,} of {len(given):,} images.", captions))
         return sections

@@ -1,5 +1,6 @@
 """The job for many labels an image."""
 
+import re
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -85,7 +86,8 @@ class TaggingJob(Job):
         answer : 1, 0 or None
             None takes an answer back.
         """
-        self._record(self.collection.ids[row], label, WORDS[answer])
+        image = re.sub(r"^(?=\s)", "./", self.collection.ids[row])  # a cell loses a space at its start
+        self._record(image, label, WORDS[answer])
 
     def rename(self, label: str, name: str) -> None:
         """Give a label another name, which the model then reads. Its answers go with it.
