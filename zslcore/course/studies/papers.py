@@ -42,7 +42,7 @@ class RawClusters(BLZSL):
         return unit_rows(X)
 
 
-def costa(dataset: str, features: str = "fisher") -> list[pd.DataFrame]:
+def costa(dataset: str, features: str | None = None) -> list[pd.DataFrame]:
     """COSTA's table with the training images' counts and with captions', and the per-label comparison."""
     protocol = TaggingProtocol(load(dataset, "tagging", features))
     own, counts = protocol.evaluate(COSTA_VARIANTS), caption_counts("captions", protocol.Y)
@@ -69,7 +69,12 @@ def _settled(model: SPZSR, **changes: Any) -> SPZSR:
 
 
 def sp_zsr(
-    dataset: str, split: str, seed: int = 0, features: str = "fisher", trials: int = FEWER_TRIALS, figures: bool = False
+    dataset: str,
+    split: str,
+    seed: int = 0,
+    features: str | None = None,
+    trials: int = FEWER_TRIALS,
+    figures: bool = False,
 ) -> list[pd.DataFrame]:
     """Tables 1 to 3 for every method, and the rows behind Figures 1 to 6.
 
