@@ -16,7 +16,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
-from zslcore import ZeroShotClassifier
+from zslcore import ZeroShotClassifier, aerial_sample
 from zslcore.metrics import class_accuracy
 from zslcore.numerics import power_normalise
 from zslcore.recognition.classifier import estimator as classifier
@@ -318,6 +318,16 @@ def test_names_are_matched_by_name_and_their_scale_does_not_matter(world):
     # Some models' names all point nearly the same way, which shrinks the differences between their scores.
     squeezed = from_names(world, world.text[N_SEEN:].assign(shared=3.0))
     assert np.mean(squeezed.predict(np.c_[batch, np.zeros(len(batch))]) == other.predict(batch)) > 0.97
+
+
+def test_real_clusters_outvote_their_names():
+    sample = aerial_sample()
+    names = sample.text.loc[np.unique(sample.scenes)]
+    by_name, adapted = (
+        ZeroShotClassifier(adapt).fit(None, None, text=names).classify(sample.X) for adapt in (False, True)
+    )
+    assert np.mean(adapted.predicted == sample.scenes) > np.mean(by_name.predicted == sample.scenes) + 0.08
+    assert not adapted.unknown.any()
 
 
 def test_useless_names_are_found_out(world, pair):

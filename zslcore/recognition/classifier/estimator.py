@@ -332,10 +332,10 @@ class ZeroShotClassifier(Recogniser):
 
     def _adapted(self, images: np.ndarray, scores: np.ndarray, cosines: np.ndarray, matches: np.ndarray) -> np.ndarray:
         """An average of EM's answer and the inductive one."""
-        calibration, prior = self.calibration_, self.prior_
+        calibration, prior, inductive = self.calibration_, self.prior_, softmax(scores, axis=1)
         if prior is None:
             prior = Prior.from_batch(images, len(self.classes_))
-            images, cosines = prior.whiten(images), NAME_DISCOUNT * cosines
+            images, scores, cosines = prior.whiten(images), NAME_DISCOUNT * scores, NAME_DISCOUNT * cosines
 
         # Where few images are of described classes, even a likely one is often a lookalike.
         described = infer_membership(calibration.described_slope * matches + calibration.described_offset)
@@ -346,7 +346,6 @@ class ZeroShotClassifier(Recogniser):
 
         # EM is as sure of a class that it has put on the wrong cluster as of any other. That happens more often if it
         # starts from weak answers, if the images are few, and if most are of undescribed classes or of seen ones.
-        inductive = softmax(scores, axis=1)
         fullness = len(images) / (len(images) + np.sum(~prior.seen))
         share = ADAPTED_SHARE * inductive.max(axis=1).mean() * fullness * weights.mean()
         if prior.seen.any():
