@@ -296,23 +296,3 @@ def precision_recall(results: pd.DataFrame) -> Figure:
         axis.set(title=method, xlabel="recall (%)", ylabel="precision (%)")
     axis.legend(loc="lower left")
     return figure
-
-
-def reliability(results: pd.DataFrame, title: str) -> Figure:
-    """How often a model is right, against how sure it was.
-
-    Parameters
-    ----------
-    results : DataFrame
-        Rows from `RecognitionProtocol.reliability`.
-    title : str
-        The figure's title.
-    """
-    figure, axis = new(size=(5, 4.6))
-    axis.plot([0, 100], [0, 100], color="black", linewidth=0.8, label="perfect calibration")
-    for method, rows in results.groupby("method", sort=False):
-        tenths = rows.pivot_table("value", "item", "metric").sort_values("confidence")
-        axis.plot(tenths["confidence"], tenths["correct"], marker="o", color=colour(method), label=method)
-    axis.set(xlabel="confidence (%), in ten equal groups of images", ylabel="accuracy (%)", title=title)
-    axis.legend(fontsize="small")
-    return figure
