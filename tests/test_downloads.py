@@ -272,7 +272,7 @@ def test_flickr_retries_passing_faults_and_paces_itself(server, monkeypatch):
     server.reply, waits = (lambda path: replies.pop(0)), []
     monkeypatch.setattr(time, "sleep", waits.append)
     assert FlickrCounter(server.url, interval=100)(("Coffee table", "-sofa")) == 42
-    assert [round(wait, -2) for wait in waits] == [0, 100, 200, 400]
+    assert [round(wait, -2) for wait in waits] == [100, 200, 400, 800]
     query = parse_qs(urlparse(server.requests[-1]).query)
     assert (query["tags"], query["tag_mode"], query["api_key"]) == (["coffeetable,sofa"], ["all"], ["s3cret"])
 

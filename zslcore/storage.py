@@ -1,6 +1,7 @@
 """Where files live, and how they are written so that a crash leaves nothing half-done."""
 
 import errno
+import hashlib
 import os
 import re
 import uuid
@@ -22,6 +23,12 @@ def bundled(relative: str) -> Path:
     package = Path(__file__).parent
     installed = package / "bundled"
     return (installed if installed.is_dir() else package.parent) / relative
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    """The checksum of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from pathlib import Path
 import requests
 from tqdm.auto import tqdm
 
-from zslcore.storage import atomic, data_home
+from zslcore.storage import atomic, data_home, file_digest
 
 SOURCES = Path(__file__).with_name("sources.tsv")
 BUSY = (429, 500, 502, 503, 504)
@@ -135,7 +135,7 @@ def fetch(name: str, verify: bool = False) -> Path:
     folder = home / name
     rows = csv.DictReader(SOURCES.read_text("utf-8").splitlines(), delimiter="\t")
     files = {home / row["path"]: row for row in rows if row["path"].startswith(f"{name}/")}
-    wanted = [f for f, row in files.items() if not f.exists() or (verify and _digest(f, "sha256") != row["sha256"])]
+    wanted = [f for f, row in files.items() if not f.exists() or (verify and file_digest(f) != row["sha256"])]
 
     for file in tqdm(wanted, desc=name, unit="file", disable=len(wanted) < 2):
         row = files[file]
@@ -150,11 +150,6 @@ def fetch(name: str, verify: bool = False) -> Path:
         if verify and not (archive.fingerprint or (is_new and archive.checksum)):
             print(f"Not verified: no checksum is known for the files from {archive.url}.", file=sys.stderr)
     return folder
-
-
-def _digest(file: Path, algorithm: str) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, algorithm).hexdigest()
 
 
 def _download(url: str, checksum: str | None, target: Path, remedy: str) -> None:
@@ -177,18 +172,15 @@ def _download(url: str, checksum: str | None, target: Path, remedy: str) -> None
             time.sleep(seconds)
 
         algorithm, _, expected = (checksum or "").partition(":")
-        if checksum and _digest(temporary, algorithm) != expected:
+        if checksum and file_digest(temporary, algorithm) != expected:
             raise OSError(f"{url} did not have the expected checksum, so it was not kept.")
 
 
 def _save(reply: requests.Response, target: Path, title: str) -> None:
     size = int(reply.headers.get("Content-Length", 0))
-    with (
-        target.open("wb") as file,
-        tqdm(total=size, desc=title, unit="B", unit_scale=True, leave=False, delay=3) as bar,
-    ):
+    with target.open("wb") as file, tqdm.wrapattr(file, "write", size, desc=title, leave=False, delay=3) as shown:
         for chunk in reply.iter_content(2**20):
-            bar.update(file.write(chunk))
+            shown.write(chunk)
 
 
 def _install(archive: Archive, folder: Path) -> None:
@@ -226,7 +218,7 @@ def _usual_permissions(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
 def fingerprint(folder: Path, patterns: tuple[str, ...]) -> str:
     """SHA-256 over the name and the SHA-256 of each file in `folder` that fits a pattern, in order of name."""
     names = sorted(file.relative_to(folder).as_posix() for pattern in patterns for file in folder.glob(pattern))
-    lines = "".join(f"{name} {_digest(folder / name, 'sha256')}\n" for name in names)
+    lines = "".join(f"{name} {file_digest(folder / name)}\n" for name in names)
     return hashlib.sha256(lines.encode()).hexdigest()
 
 

@@ -17,6 +17,8 @@ from zslcore.storage import atomic, spreadsheet_text
 
 FLICKR_URL = "https://api.flickr.com/services/rest/"
 TRY_AGAIN_CODES = {0, 10, 105, 201}  # Flickr's replies for a search or a service that is briefly unavailable
+TRY_AGAIN_STATUSES = (429, *range(500, 600))
+SEARCH = {"method": "flickr.photos.search", "tag_mode": "all", "per_page": "1", "format": "json", "nojsoncallback": "1"}
 SAVE_SECONDS = 1.0
 
 
@@ -89,14 +91,13 @@ class FlickrCounter:
     url : str
         The address of the API.
     interval : float, default 1.0
-        Seconds between queries. The default keeps within Flickr's 3,600 an hour.
+        Seconds to wait before each query. The default keeps within Flickr's 3,600 an hour.
     retries : int, default 5
         How often a passing fault is retried, with doubling waits, or as long as the reply asks.
     """
 
     def __init__(self, url: str = FLICKR_URL, interval: float = 1.0, retries: int = 5) -> None:
         self.url, self.interval, self.retries = url, interval, retries
-        self._next_query = 0.0
 
     def __call__(self, tags: str | Sequence[str]) -> int:
         key = os.environ.get("FLICKR_API_KEY", "").strip()
@@ -105,28 +106,23 @@ class FlickrCounter:
         plain = [_plain_tag(tag) for tag in ([tags] if isinstance(tags, str) else tags)]
         if not plain or not all(plain):
             raise ValueError(f"A tag needs a letter or a digit: {tags!r}.")
-        query = {"method": "flickr.photos.search", "api_key": key, "tags": ",".join(plain), "tag_mode": "all"}
-        for attempt in range(self.retries + 1):
-            time.sleep(max(0, self._next_query - time.monotonic()))
-            total, problem, wait = self._ask(query | {"per_page": "1", "format": "json", "nojsoncallback": "1"})
-            self._next_query = time.monotonic() + max(wait or 0, self.interval * (2**attempt if problem else 1))
-            if not problem:
-                return total
-            if wait is None:
-                break
-        raise OSError(f"Flickr gave no count for {', '.join(plain)}: {problem.replace(key, '...')}")
+        query = {**SEARCH, "api_key": key, "tags": ",".join(plain)}
 
-    def _ask(self, query: dict[str, str]) -> tuple[int, str, float | None]:
-        """The total, any problem, and the least wait before trying again (None: do not)."""
-        try:
-            reply = requests.get(self.url, query, timeout=30)
-            if not reply.ok:
-                passing = reply.status_code == 429 or reply.status_code >= 500
-                return 0, f"HTTP {reply.status_code}", (Retry().get_retry_after(reply.raw) or 0) if passing else None
-            body = reply.json()
-            if body["stat"] != "ok":
-                passing = int(body["code"]) in TRY_AGAIN_CODES
-                return 0, f"error {body['code']}, {body['message']}", 0 if passing else None
-            return int(body["photos"]["total"]), "", 0
-        except (requests.RequestException, InvalidHeader, ValueError, KeyError, TypeError) as error:
-            return 0, type(error).__name__, 0  # its text would hold the address, and so the key
+        asked = 0.0
+        for attempt in range(self.retries + 1):
+            time.sleep(max(asked, self.interval * 2**attempt))
+            try:
+                reply = requests.get(self.url, query, timeout=30)
+                asked = Retry().get_retry_after(reply.raw) or 0
+                reply.raise_for_status()
+                body = reply.json()
+                if body["stat"] == "ok":
+                    return int(body["photos"]["total"])
+                problem, is_passing = "error {code}, {message}".format(**body), int(body["code"]) in TRY_AGAIN_CODES
+            except requests.HTTPError:
+                problem, is_passing = f"HTTP {reply.status_code}", reply.status_code in TRY_AGAIN_STATUSES
+            except (requests.RequestException, InvalidHeader, ValueError, KeyError, TypeError) as error:
+                problem, is_passing = type(error).__name__, True  # its text would hold the address, and so the key
+            if not is_passing:
+                break
+        raise OSError(f"Flickr gave no count for {tags}: {problem.replace(key, '...')}")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 from zslcore.features.background import NOUNS
 from zslcore.features.checkpoints import load_checkpoint, model_folder, model_kind
@@ -149,10 +150,8 @@ class ImageTextFeatures(PretrainedEncoder):
         # SigLIP reads its answer off the last place, so sentences must be padded as they were in training.
         padding = {"padding": "max_length", "max_length": model.config.text_config.max_position_embeddings}
         vectors = []
-        for start in range(0, len(sentences), TEXTS_AT_ONCE):
-            tokens = tokenizer(
-                sentences[start : start + TEXTS_AT_ONCE], **padding, truncation=True, return_tensors="pt"
-            )
+        for part in gen_batches(len(sentences), TEXTS_AT_ONCE):
+            tokens = tokenizer(sentences[part], **padding, truncation=True, return_tensors="pt")
             with deep_extra("torch").inference_mode():
                 vectors.append(model.get_text_features(**tokens.to(model.device)).pooler_output.float().cpu().numpy())
         return unit_rows(np.vstack(vectors))

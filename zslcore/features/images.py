@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from pillow_heif import register_heif_opener
+from sklearn.utils import gen_batches
 from tqdm.auto import tqdm
 
 from zslcore.parallel import parallel_map
@@ -45,12 +46,9 @@ class BrokenImageError(ValueError):
 
 def read_image(source: ImageLike, max_side: int = 640) -> Image.Image:
     """Return a grey or RGB image whose longer side is at most `max_side` pixels."""
-    image = _open(source, max_side)
-    shrink = max_side / max(image.size)
-    if shrink >= 1:
-        return image
-    size = max(1, round(image.width * shrink)), max(1, round(image.height * shrink))
-    return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+    image = _open(source, max_side).copy()
+    image.thumbnail((max_side, max_side), Image.Resampling.BICUBIC, reducing_gap=2)
+    return image
 
 
 def read_square(source: ImageLike, side: int) -> Image.Image:
@@ -94,9 +92,7 @@ def _decode(data: bytes, side: int) -> Image.Image | np.ndarray:
     image.draft(None, (side, side))  # a large JPEG decodes much faster at a reduced size
     if image.width * image.height > MAX_MEGAPIXELS * 1e6:
         raise ValueError(f"{image.width} x {image.height} is past the limit of {MAX_MEGAPIXELS} megapixels")
-    if _has_16_bit_colour(image):
-        return _all_16_bits(data)
-    return image
+    return _all_16_bits(data) if _has_16_bit_colour(image) else image
 
 
 def _has_16_bit_colour(image: ImageFile.ImageFile) -> bool:
@@ -138,9 +134,8 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     if not pixels.size or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (2,), (3,), (4,)]:
         raise ValueError(f"an image is (height, width) or (height, width, channels), not {pixels.shape}")
     if pixels.dtype != np.uint8:
-        n_colours = 3 if pixels.shape[2:] == (4,) else 1 if pixels.shape[2:] == (2,) else None
-        parts = np.split(pixels, [n_colours], axis=2) if n_colours else [pixels]  # opacity has a range of its own
-        pixels = np.concatenate([_stretched(part) for part in parts], axis=-1)
+        has_opacity = pixels.shape[2:] in [(2,), (4,)]  # which has a range of its own
+        pixels = np.dstack([_stretched(part) for part in (np.dsplit(pixels, [-1]) if has_opacity else [pixels])])
     return _eight_bit(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
 
 
@@ -203,8 +198,7 @@ def listing_broken(images: Sequence[ImageLike]) -> Iterator[None]:
 def map_images(function: Callable, images: Sequence[ImageLike], n_jobs: int, verbose: bool) -> list:
     """Apply `function` to short lists of images in parallel, and join its results: one per image."""
     size = min(8, len(images) // 16 + 1)  # enough to spread joblib's cost, and few enough for a network's memory
-    starts = range(0, len(images), size)
-    batches = ([file_bytes(image) for image in images[start : start + size]] for start in starts)
+    batches = ([file_bytes(image) for image in images[part]] for part in gen_batches(len(images), size))
     results: list = []
     with listing_broken(images), tqdm(total=len(images), unit="image", disable=not verbose) as bar:
         for done in parallel_map(function, batches, n_jobs):

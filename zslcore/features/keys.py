@@ -1,6 +1,5 @@
 """Know a file by a digest of its bytes, without reading an unchanged file twice."""
 
-import hashlib
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from zslcore.features.images import BrokenImageError, file_bytes, has_deep_pixels
 from zslcore.features.shards import Shards, digest, sha256
 from zslcore.parallel import thread_map
+from zslcore.storage import file_digest
 
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
 
@@ -28,7 +28,7 @@ def weights_key(folder: Path) -> str:
     """What the cache and a saved model know the weights in a folder by."""
     files = weight_files(folder)
     loaded = [file for file in files if file.suffix == ".safetensors"] or files  # the libraries prefer these
-    return digest(*_remembered(loaded, _file_key, Shards("weight keys")))
+    return digest(*_remembered(loaded, file_digest, Shards("weight keys")))
 
 
 def _remembered(files: Collection[Path], key_of: Callable[[Path], str], shards: Shards) -> list[str]:
@@ -50,11 +50,6 @@ def _state(file: Path) -> str:
     except OSError:
         return ""
     return digest(os.path.abspath(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-def _file_key(file: Path) -> str:
-    with file.open("rb") as contents:
-        return hashlib.file_digest(contents, "sha256").hexdigest()
 
 
 def _image_key(image: Path) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from zslcore.readers.cells import key
+from zslcore.storage import file_digest
 
 
 def stable_share(names: Sequence[str] | np.ndarray, share: float, seed: int, at_least: int) -> np.ndarray:
@@ -28,17 +29,12 @@ def copies_of_files(files: Sequence[Path]) -> np.ndarray:
     """A number for each file, which is the same for those with the same bytes."""
     sizes = [file.stat().st_size for file in files]
     counts = Counter(sizes)  # only files of one size need reading
-    return _numbered([_digest(file) if counts[size] > 1 else size for file, size in zip(files, sizes, strict=True)])
+    return _numbered([file_digest(file) if counts[size] > 1 else size for file, size in zip(files, sizes, strict=True)])
 
 
 def copies_of_rows(X: np.ndarray) -> np.ndarray:
     """A number for each row, which is the same for equal rows."""
     return _numbered([hashlib.sha256(row).digest() for row in X])
-
-
-def _digest(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()
 
 
 def _numbered(values: list) -> np.ndarray:
