@@ -218,7 +218,7 @@ def test_a_label_is_renamed_or_dropped_with_its_answers_kept(folder, truth, tmp_
 
 
 def test_the_gallery_links_every_tagged_photograph(folder, truth, monkeypatch):
-    monkeypatch.setattr("zslcore.own_data.gallery.MOST_EMBEDDED", 30)
+    monkeypatch.setattr("zslcore.own_data.gallery.MOST_EMBEDDED", 6)
     job = fitted(folder, new_names="tree")
     job.save(job.predict(), folder / "out")
     page = (folder / "out/gallery.html").read_text()

@@ -15,7 +15,7 @@ from zslcore.storage import atomic, data_home
 
 SIDE = 200  # pixels
 PAGE = 24  # images
-MOST_EMBEDDED = 2000  # pictures in gallery.html, which then takes about 20 MB
+MOST_EMBEDDED = 1000  # pictures in gallery.html after the first pages, which take about 10 MB
 # The last two classes keep MathJax 2 and 3 from reading a label such as $5 as mathematics.
 OURS = 'class="zsl tex2jax_ignore mathjax_ignore"'
 STYLE = f"""<style>
@@ -84,7 +84,7 @@ def gallery(batch: Batch, sections: list[Section], notes: list[str], whole: bool
         rows = list(section.captions)
         for number, start in enumerate(range(0, len(rows), PAGE), 1):
             tiles = "".join(
-                tile(batch, row, section.captions[row], SIDE, not whole or next(n_shown) < MOST_EMBEDDED, whole)
+                tile(batch, row, section.captions[row], SIDE, not start or next(n_shown) < MOST_EMBEDDED, whole)
                 for row in rows[start : start + PAGE]
             )
             parts.append(f"<details {OURS} {'' if start else 'open'}><summary>Page {number}</summary>{tiles}</details>")

@@ -13,7 +13,7 @@ from zslcore.own_data.advice import for_notebook
 from zslcore.own_data.gallery import SIDE, STYLE, outlook, paragraph, state, tile
 
 PAGE = 12  # images; also how many answers must change no tag before the view says so
-NO_CHANGE = 0.02  # of the tagged images
+NO_CHANGE = 0.05  # of the tagged images
 LARGE_SIDE = 900  # pixels
 TO_CHECK, TAGGED, ANSWERED = "To check next", "Tagged, least sure first", "Answered"
 ANSWERS = [(1, "Yes"), (0, "No"), (None, "Clear")]
