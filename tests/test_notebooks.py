@@ -74,7 +74,7 @@ def not_adapted(self, X):
 def test_the_check_fails_when_a_method_is_spoilt(name, method, spoilt, metric, monkeypatch, capsys):
     monkeypatch.setattr(method, "decision_function", spoilt)
     code = [cell for cell in cells_of(find_chapter(name)) if cell.cell_type == "code"]
-    sources = [cell.source for cell in code]
+    sources = [cell.source for cell in code if "several splits" not in cell.source]  # one split is enough here
     run_needed(sources, [source for source in sources if re.search(r"report\.(record|check)\(", source)])
 
     checked = next(cell for cell in code if "report.check(" in cell.source)
