@@ -241,7 +241,7 @@ def test_copied_notebooks_keep_their_exercises_pictures_and_links(tmp_path, solu
         assert all((guide.parent / link).exists() for link in TARGET.findall(guide.read_text("utf-8")))
 
 
-def test_reproduce_resumes_after_an_interruption(cache, tmp_path):
+def test_reproduce_keeps_what_it_finished_before_an_interruption(cache, tmp_path):
     calls, stored = [], recorded("few_shot")[:1]
 
     def study():
@@ -252,10 +252,8 @@ def test_reproduce_resumes_after_an_interruption(cache, tmp_path):
 
     studies = chosen_studies({"a.x": study, "a.y": study, "ab": None}, ["a"])
     with pytest.raises(KeyboardInterrupt):
-        reproduce(studies, tmp_path / "first")
-    for expected in ([1, 3], [4, 5]):  # the second run resumes, and the third starts afresh
-        reproduce(studies, tmp_path)
-        assert [pd.read_csv(tmp_path / f"{name}.csv")["value"].item() for name in studies] == expected
+        reproduce(studies, tmp_path / "run")
+    assert {path.name: pd.read_csv(path)["value"].item() for path in tmp_path.glob("run/*")} == {"a.x.csv": 1}
 
 
 def test_reproduce_leaves_the_recorded_figures_and_prints_them_beside_its_own(cache, tmp_path, monkeypatch, capsys):

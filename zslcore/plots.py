@@ -100,13 +100,14 @@ def bars(table: pd.DataFrame, measure: str) -> Figure:
     measure : str
         What the bars measure.
     """
-    figure, axes = panels(len(table.columns), 1 + 0.25 * len(table), sharey=True)
-    names, places = table.index.map(str), range(len(table))
+    n_rows, n_columns = table.shape
+    figure, axes = panels(n_columns, 1 + 0.25 * n_rows, sharey=True)
+    names, places = table.index.map(str), range(n_rows)
     for axis, (column, values) in zip(axes, table.items(), strict=True):
         hatch = "///" if "quoted" in str(column) else None
         drawn = axis.barh(places, values, color=names.map(colour), hatch=hatch, edgecolor="white")
         axis.bar_label(drawn, fmt="%.1f", padding=2)
-        axis.set(title=column, xlabel=measure, xlim=(0, 1.25 * table.max(axis=None)), ylim=(len(table) - 0.4, -0.6))
+        axis.set(title=column, xlabel=measure, xlim=(0, 1.25 * table.max(axis=None)), ylim=(n_rows - 0.4, -0.6))
         axis.set_yticks(places, names)
     return figure
 
@@ -264,11 +265,12 @@ def per_class(results: pd.DataFrame, metrics: Sequence[str] = ("precision", "rec
     """
     import seaborn
 
-    order = results[results["metric"] == metrics[0]].groupby("item")["value"].first().sort_values().index
+    by_metric = results.groupby("metric")
+    order = by_metric.get_group(metrics[0]).groupby("item")["value"].first().sort_values().index
     figure, axes = panels(len(metrics), 1.2 + 0.16 * len(order), sharey=True)
     for axis, metric in zip(axes, metrics, strict=True):
         seaborn.pointplot(
-            results[results["metric"] == metric], x="value", y="item", order=order, hue="method",
+            by_metric.get_group(metric), x="value", y="item", order=order, hue="method",
             palette=_colours(results), markers=["o", "^", "s", "D"], markersize=4, linestyle="", errorbar=None, ax=axis,
         )  # fmt: skip
         axis.set(xlabel=f"{metric} (%)", ylabel=None)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from zslcore.course.parameters import assignments, suggestion
-from zslcore.storage import atomic, bundled
+from zslcore.storage import bundled, write_text
 
 SOLUTION = re.compile(r"\s*<details>\s*<summary>Solution</summary>.*?</details>", re.DOTALL)
 # nbgrader's marks round an assignment's solution, and round the checks that students do not see.
@@ -21,6 +21,7 @@ STUBS = {"code": r"\1# YOUR CODE HERE\n\1raise NotImplementedError()", "markdown
 # A Markdown link or picture whose target is a file beside the document. Code is matched first, to be left alone.
 LINK = re.compile(r"(`+).+?\1|(?P<picture>!?)\[(?P<text>[^][]*)\]\((?P<file>[\w./-]+\.\w+)(?P<anchor>#[^)]*)?\)", re.S)
 PICTURE = re.compile(r"!\[[^][]*\]\(([\w./-]+\.(?:png|jpe?g|gif|svg))\)")
+COPIED = ("notebooks/*.ipynb", "docs/*.md", "assignments/*.py", "assignments/source/*/*.ipynb")
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -68,8 +69,9 @@ def find_chapter(name: str) -> Chapter:
     >>> find_chapter("costa").path.name
     '02_costa.ipynb'
     """
-    if name.endswith(".ipynb") and Path(name).is_file():
-        return Chapter.read(Path(name).absolute())
+    file = Path(name)
+    if name.endswith(".ipynb") and file.is_file():
+        return Chapter.read(file.absolute())
 
     titles = []
     for chapter in all_chapters():
@@ -85,12 +87,12 @@ def copy_notebooks(folder: Path, solutions: bool) -> None:
 
     The copy of `assignments` is a course folder for nbgrader.
     """
+    import nbformat  # slow to import
+
     root = bundled("").resolve()
-    copies = {chapter: folder / chapter.name for chapter in root.glob("notebooks/*.ipynb")}
-    copies |= {guide: folder / "docs" / guide.name for guide in root.glob("docs/*.md")}
+    files = (file for pattern in COPIED for file in root.glob(pattern))
+    copies = {file: folder / file.relative_to(root).as_posix().removeprefix("notebooks/") for file in files}
     copies[root / "data/README.md"] = folder / "docs/data.md"
-    for pattern in ("assignments/*.py", "assignments/source/*/*.ipynb"):
-        copies |= {file: folder / file.relative_to(root) for file in root.glob(pattern)}
     for copy in filter(Path.exists, copies.values()):
         raise FileExistsError(f"{copy} exists already, and may hold your edits. Choose another folder.")
 
@@ -98,35 +100,34 @@ def copy_notebooks(folder: Path, solutions: bool) -> None:
         targets = {original: Path(os.path.relpath(new, copy.parent)).as_posix() for original, new in copies.items()}
         text = source.read_text("utf-8")
         if source.suffix == ".ipynb":
-            notebook = moved(json.loads(text), source, targets)
-            text = json.dumps(notebook if solutions else _unsolved(notebook), indent=1, ensure_ascii=False)
+            notebook = moved(nbformat.reads(text, 4), source, targets)
+            text = nbformat.writes(notebook if solutions else _unsolved(notebook))
         else:
             text = _relink(text, source, targets)
-        with atomic(copy) as temporary:
-            temporary.write_text(text, "utf-8")
+        write_text(text, copy)
 
 
 def _unsolved(notebook: Any) -> Any:
     """The notebook without its solutions and hidden checks. The visible checks stay."""
-    for cell in notebook["cells"]:
-        text = HIDDEN_CHECKS.sub("", SOLUTION.sub("", "".join(cell["source"])))
-        cell["source"] = ANSWER.sub(STUBS.get(cell["cell_type"], ""), text)
+    for cell in notebook.cells:
+        text = HIDDEN_CHECKS.sub("", SOLUTION.sub("", cell.source))
+        cell.source = ANSWER.sub(STUBS.get(cell.cell_type, ""), text)
     return notebook
 
 
 def moved(notebook: Any, source: Path, targets: Mapping[Path, str]) -> Any:
     """Fit a notebook for a place other than `source`: attach its pictures, and point its links at `targets`."""
-    for cell in notebook["cells"]:
-        if cell["cell_type"] != "markdown":
+    for cell in notebook.cells:
+        if cell.cell_type != "markdown":
             continue
-        text, attached = "".join(cell["source"]), {}
-        for name in PICTURE.findall(text):
+        attached = {}
+        for name in PICTURE.findall(cell.source):
             path = (source.parent / name).resolve()
             if path.is_file():
-                encoded = {mimetypes.guess_type(path)[0]: base64.b64encode(path.read_bytes()).decode()}
-                cell.setdefault("attachments", {})[path.name] = encoded
+                kind, _ = mimetypes.guess_type(path)
+                cell.setdefault("attachments", {})[path.name] = {kind: base64.b64encode(path.read_bytes()).decode()}
                 attached[path] = f"attachment:{path.name}"
-        cell["source"] = _relink(text, source, {**targets, **attached})
+        cell.source = _relink(cell.source, source, {**targets, **attached})
     return notebook
 
 
@@ -145,9 +146,10 @@ def _relink(text: str, source: Path, targets: Mapping[Path, str]) -> str:
     """Point each link at its file's new place. A link to a file that did not come along becomes plain text."""
 
     def new_link(link: re.Match) -> str:
-        if not link["file"]:
+        _, picture, words, file, anchor = link.groups("")
+        if not file:
             return link[0]
-        target = targets.get((source.parent / link["file"]).resolve())
-        return f"{link['picture']}[{link['text']}]({target}{link['anchor'] or ''})" if target else link["text"]
+        target = targets.get((source.parent / file).resolve())
+        return f"{picture}[{words}]({target}{anchor})" if target else words
 
     return LINK.sub(new_link, text)

@@ -40,7 +40,8 @@ def claim_for_command(folder: Path | None) -> Iterator[Path]:
     means a run that failed or was killed.
     """
     folder = (folder or new_run_folder()).expanduser().absolute()
-    marker, unfinished = folder / MARKER, folder / MARKER / "unfinished"
+    marker = folder / MARKER
+    unfinished = marker / "unfinished"
     if not unfinished.exists() and any(path != marker for path in folder.glob("*")):
         raise FileExistsError(f"{folder} is not empty, and a run never overwrites another. Choose a new folder.")
 

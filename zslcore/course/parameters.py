@@ -101,11 +101,11 @@ def check(name: str, value: Any, default: Any = None) -> None:
     right_type = bool in types if isinstance(value, bool) else isinstance(value, types)
     if not right_type:
         raise ValueError(f"{name} must be {words}, not {value!r}.")
-    if name in AT_LEAST and not AT_LEAST[name] <= value < 2**31:
-        raise ValueError(f"{name} must be {words} from {AT_LEAST[name]} up, not {value!r}.")
-
-    if name in CHOICES and value not in CHOICES[name]:
-        raise ValueError(f"{name} cannot be {value!r}. {suggestion(value, CHOICES[name])}")
+    least, choices = AT_LEAST.get(name), CHOICES.get(name)
+    if least is not None and not least <= value < 2**31:
+        raise ValueError(f"{name} must be {words} from {least} up, not {value!r}.")
+    if choices and value not in choices:
+        raise ValueError(f"{name} cannot be {value!r}. {suggestion(value, choices)}")
     if _is_path(name, value) and not os.path.exists(os.path.expanduser(value)):
         raise ValueError(f"{name}: the path {value} does not exist. {suggestion(value, NAMES_OR_PATH[name])}")
 

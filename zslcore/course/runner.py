@@ -10,7 +10,7 @@ from zslcore.course.chapters import Chapter, all_chapters, find_chapter, moved
 from zslcore.course.folders import claim_for_command
 from zslcore.course.parameters import check, convert, suggestion
 from zslcore.datasets.catalogue import offers
-from zslcore.storage import atomic
+from zslcore.storage import atomic, write_text
 
 NEEDS = {"tagging": "many labels an image", "recognition": "class attributes", "images": "images"}
 OWN_DATA = "07_your_own_data"
@@ -48,8 +48,9 @@ def _checked(chapters: list[Chapter], given: dict[str, Any]) -> dict[str, Any]:
     for name, value in given.items():
         if name not in defaults:
             raise ValueError(f"No chosen notebook has a parameter {name}. {suggestion(name, defaults)}")
-        parameters[name] = convert(name, value, defaults[name])
-        check(name, parameters[name], defaults[name])
+        default = defaults[name]
+        parameters[name] = converted = convert(name, value, default)
+        check(name, converted, default)
     return parameters
 
 
@@ -103,8 +104,7 @@ def _execute(chapter: Chapter, parameters: dict[str, Any], folder: Path, chapter
         cause = failure.evalue if plain else f"{failure.ename}: {failure.evalue}"
         raise RuntimeError(f"{name} stopped. {cause}\nThe notebook up to that point is in {folder}")
 
-    with atomic(folder / f"{name}.html") as temporary:
-        temporary.write_text(to_html(page, name), "utf-8")
+    write_text(to_html(page, name), folder / f"{name}.html")
     print(f"{name}: {time.perf_counter() - start:.0f} s", flush=True)
 
 

@@ -45,7 +45,7 @@ class Entry:
 
 
 CUB_TABLES = ("cub/CUB_200_2011", "cub/standard_split", "cub/proposed_split")
-DATASETS = {
+DATASETS: dict[Any, Entry] = {
     "scenes": Entry((), "built_in:objects", "built_in:scenes", "random", has_images=True),
     "miniplaces": Entry(
         ("miniplaces",), "published:miniplaces_objects", "published:miniplaces_scenes", "random", has_images=True
@@ -69,11 +69,6 @@ DATASETS = {
 
 def _function(name: str) -> Callable:
     return resolve_name(f"{__package__}.{name}")
-
-
-def _entry(dataset: str | Path) -> Entry | None:
-    """A `Path` is always a path, whatever it is called."""
-    return DATASETS.get(dataset) if isinstance(dataset, str) else None
 
 
 def _existing(dataset: str | Path) -> Path:
@@ -110,7 +105,7 @@ def read(
     """
     if task not in TASKS:
         raise ValueError(f'task must be "tagging" or "recognition", not {task!r}.')
-    if (entry := _entry(dataset)) is None:
+    if (entry := DATASETS.get(dataset)) is None:  # a Path is always a path, whatever it is called
         from zslcore.readers.own import read_own
 
         return read_own(_existing(dataset), task, seed, split or "random", read_as, leave_out)
@@ -132,7 +127,7 @@ def _ids(data: Any) -> list[str]:
 
 def offers(dataset: str | Path, read_as: str | None = None, leave_out: Iterable[str | Path] = ()) -> set[str]:
     """Which of "tagging" (labels), "recognition" (attributes) and "images" a data set has. Arguments as in `read`."""
-    if entry := _entry(dataset):
+    if entry := DATASETS.get(dataset):
         return {*entry.tasks, *["images"] * entry.has_images}
     from zslcore.readers.tasks import own_offers
 
@@ -170,7 +165,7 @@ def tasks_of(
     >>> tasks_of("cub")
     ('recognition',)
     """
-    if entry := _entry(dataset):
+    if entry := DATASETS.get(dataset):
         return entry.tasks
     from zslcore.readers.tasks import own_tasks
 

@@ -133,13 +133,12 @@ def fetch(name: str, verify: bool = False) -> Path:
     """
     home = data_home()
     folder = home / name
-    rows = csv.DictReader(SOURCES.read_text("utf-8").splitlines(), delimiter="\t")
-    files = {home / row["path"]: row for row in rows if row["path"].startswith(f"{name}/")}
-    wanted = [f for f, row in files.items() if not f.exists() or (verify and file_digest(f) != row["sha256"])]
+    rows = csv.reader(SOURCES.read_text("utf-8").splitlines(), delimiter="\t")
+    files = [(home / path, sha256, url) for path, sha256, url in rows if path.startswith(f"{name}/")]
+    wanted = [(f, sha256, url) for f, sha256, url in files if not f.exists() or (verify and file_digest(f) != sha256)]
 
-    for file in tqdm(wanted, desc=name, unit="file", disable=len(wanted) < 2):
-        row = files[file]
-        _download(row["url"], f"sha256:{row['sha256']}", file, f"save it as {file}")
+    for file, sha256, url in tqdm(wanted, desc=name, unit="file", disable=len(wanted) < 2):
+        _download(url, f"sha256:{sha256}", file, f"save it as {file}")
 
     for archive in ARCHIVES.get(name, []):
         is_new = not all(any(folder.glob(pattern)) for pattern in archive.files)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,14 @@ from scipy.io import loadmat
 
 from zslcore.datasets.downloads import fetch
 from zslcore.readers.arrays import read_mulan
-from zslcore.readers.dataset import RecognitionData, TaggingData, indicator_table, random_half, training_rows
+from zslcore.readers.dataset import (
+    RecognitionData,
+    TaggingData,
+    indicator_table,
+    place_in_class,
+    random_half,
+    training_rows,
+)
 from zslcore.readers.new_labels import read_captions
 
 LABEL_IMAGES = 50  # rarer labels are dropped
@@ -44,7 +52,12 @@ def miniplaces_objects(seed: int) -> TaggingData:
     """The 119 common object labels, in seeded halves."""
     images, _, labels = _miniplaces()
     common = labels.loc[:, labels.sum() >= LABEL_IMAGES]
-    return TaggingData(name="miniplaces", images=list(images), labels=common, train=random_half(len(images), seed))
+    return _in_halves("miniplaces", images, common, seed)
+
+
+def _in_halves(name: str, images: Any, labels: pd.DataFrame, seed: int) -> TaggingData:
+    labels = labels.reset_index(drop=True)
+    return TaggingData(name=name, images=list(images), labels=labels, train=random_half(len(images), seed))
 
 
 def miniplaces_scenes(seed: int, split: str) -> RecognitionData:
@@ -55,16 +68,16 @@ def miniplaces_scenes(seed: int, split: str) -> RecognitionData:
 def _scenes(
     name: str, images: np.ndarray, scenes: np.ndarray, labels: pd.DataFrame, seed: int, split: str
 ) -> RecognitionData:
-    by_scene = pd.Series(scenes).sample(frac=1, random_state=0)
-    size = by_scene.groupby(by_scene).transform("size").sort_index()
-    describing = by_scene.groupby(by_scene).cumcount().sort_index() < size // 3
+    _, codes, sizes = np.unique(scenes, return_inverse=True, return_counts=True)
+    size = sizes[codes]
     common = size >= SCENE_IMAGES
-    attributes = labels[common & describing].groupby(scenes[common & describing]).mean()
-    kept = (common & ~describing).to_numpy()
-    return RecognitionData(
-        name=name, images=list(images[kept]), y=scenes[kept], attributes=attributes,
-        train=training_rows(scenes[kept], split, seed), split=split,
-    )  # fmt: skip
+    describing = common & (place_in_class(scenes, seed=0) < size // 3)
+    attributes = labels[describing].groupby(scenes[describing]).mean()
+
+    kept = common & ~describing
+    y = scenes[kept]
+    train = training_rows(y, split, seed)
+    return RecognitionData(name=name, images=list(images[kept]), y=y, attributes=attributes, train=train, split=split)
 
 
 def _ucmerced() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
@@ -74,13 +87,13 @@ def _ucmerced() -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     file_of = {file.stem: file for file in folder.glob("data/*/*/*.jpg")}
     images = np.array([file_of[name] for name in tags.index])
     scenes = np.array([UCMERCED_SCENES.get(image.parent.name, image.parent.name) for image in images], object)
-    return images, scenes, tags.rename_axis(None).reset_index(drop=True)
+    return images, scenes, tags
 
 
 def ucmerced_tags(seed: int) -> TaggingData:
     """2,100 aerial photographs with 17 tags, in seeded halves."""
     images, _, labels = _ucmerced()
-    return TaggingData(name="ucmerced", images=list(images), labels=labels, train=random_half(len(images), seed))
+    return _in_halves("ucmerced", images, labels, seed)
 
 
 def ucmerced_scenes(seed: int, split: str) -> RecognitionData:
@@ -97,9 +110,7 @@ def voc(seed: int) -> TaggingData:
     # 0 marks an image whose only such object is "difficult". VOC leaves it out of that label's score.
     labels = pd.DataFrame(columns).replace({0: np.nan, -1: 0}).astype(np.float32)
     images = [folder / f"JPEGImages/{name}.jpg" for name in labels.index]
-    return TaggingData(
-        name="voc", images=images, labels=labels.reset_index(drop=True), train=random_half(len(images), seed)
-    )
+    return _in_halves("voc", images, labels, seed)
 
 
 def sun09(seed: int) -> TaggingData:
@@ -110,11 +121,17 @@ def sun09(seed: int) -> TaggingData:
     def table(kind: str) -> list[np.ndarray]:
         return [np.loadtxt(folder / f"SUN09{part}_{kind}.csv", delimiter=",") for part in ("train", "test")]
 
-    scores = table("detect_maxprob")
+    scores, train = _joined(table("detect_maxprob"))
+    labels = pd.DataFrame(np.vstack(table("presence")), columns=names, dtype=np.int8)
     # The scores are probabilities, mostly near zero, so they get the square root that COSTA gives its features.
-    X, labels = np.sqrt(np.vstack(scores)), pd.DataFrame(np.vstack(table("presence")).astype(np.int8), columns=names)
-    train = np.arange(len(X)) < len(scores[0])
-    return TaggingData(name="sun09", X=X, features="detectors", labels=labels, train=train, detectors=True)
+    return TaggingData(
+        name="sun09", X=np.sqrt(scores), features="detectors", labels=labels, train=train, detectors=True
+    )
+
+
+def _joined(halves: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The training rows above the test rows, and a mark on the former."""
+    return np.vstack(halves), np.repeat([True, False], [len(half) for half in halves])
 
 
 def corel5k(seed: int) -> TaggingData:
@@ -122,8 +139,7 @@ def corel5k(seed: int) -> TaggingData:
     folder = fetch("corel5k")
     parts = [read_mulan(folder / f"Corel5k-{p}-sparse.arff", folder / "Corel5k.xml") for p in ("train", "test")]
     features, tags = zip(*parts, strict=True)
-    X, labels = np.vstack(features), pd.concat(tags, ignore_index=True)
-    train = np.arange(len(X)) < len(features[0])
+    (X, train), labels = _joined(features), pd.concat(tags, ignore_index=True)
     common = labels.loc[:, labels[train].sum() >= LABEL_IMAGES]
     return TaggingData(name="corel5k", X=X, features="blobs", labels=common, train=train)
 

@@ -1,14 +1,12 @@
 """Read and regenerate the recorded results in data/results/."""
 
-import hashlib
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from zslcore.experiments.rows import SETTINGS, pick
-from zslcore.storage import atomic, bundled, data_home
+from zslcore.storage import bundled, write_text
 
 
 def read_results(path: Path) -> pd.DataFrame:
@@ -51,33 +49,23 @@ def chosen_studies(studies: Mapping[str, Callable], names: Sequence[str]) -> dic
 
 
 def reproduce(studies: Mapping[str, Callable], folder: Path) -> None:
-    """Run each study, write its file into the folder, and print its figures beside the recorded ones.
-
-    Finished studies wait in the cache until all have ended, so the same command on the same code resumes.
-    """
-    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    waiting = data_home() / "reproduce" / hashlib.sha256(repr([*code, *studies]).encode()).hexdigest()
-
+    """Run each study, write its file into the folder, and print its figures beside the recorded ones."""
     for name, study in studies.items():
-        finished = waiting / f"{name}.csv"
         print(f"\n{name}", flush=True)
         try:
-            if not finished.exists():
-                with atomic(finished) as temporary:
-                    pd.concat(study()).to_csv(temporary, index=False, lineterminator="\n")
+            results = pd.concat(study())
         except ImportError as error:
             print(f"NOT rerun. {error}")
             continue
 
-        print(side_by_side(bundled(f"data/results/{name}.csv"), finished))
-        with atomic(folder / finished.name) as temporary:
-            shutil.copy(finished, temporary)
-    shutil.rmtree(waiting, ignore_errors=True)
+        comparison = side_by_side(bundled(f"data/results/{name}.csv"), results)  # first, as that may be the folder
+        write_text(results.to_csv(index=False, lineterminator="\n"), folder / f"{name}.csv")
+        print(comparison)
 
 
-def side_by_side(old: Path, new: Path) -> str:
-    """The summary figures of two results files, each a mean over its seeds."""
-    files = {"recorded": old, "reproduced": new}
-    rows = pd.concat([pick(read_results(file)).assign(run=run) for run, file in files.items() if file.exists()])
+def side_by_side(old: Path, new: pd.DataFrame) -> str:
+    """The summary figures of a results file and of new results, each a mean over its seeds."""
+    before = [read_results(old).assign(run="recorded")] if old.exists() else []
+    rows = pick(pd.concat([*before, new.assign(run="reproduced")], ignore_index=True))
     both = rows.pivot_table("value", [*SETTINGS, "method", "metric"], "run", sort=False)
     return both.to_string(float_format="{:.1f}".format, na_rep="-")

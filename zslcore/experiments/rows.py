@@ -82,7 +82,8 @@ def table(results: pd.DataFrame, rows: str | list = "method", columns: str | lis
 
 def mean_and_spread(values: pd.Series) -> str:
     """The text of a table's cell."""
-    return f"{values.mean():.1f} ± {values.std():.1f}" if len(values) > 1 else f"{values.mean():.1f}"
+    mean = f"{values.mean():.1f}"
+    return f"{mean} ± {values.std():.1f}" if len(values) > 1 else mean
 
 
 def marked(results: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import chain, groupby
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import yaml
@@ -56,28 +57,37 @@ def read_coco(sources: Sources) -> Tags:
 
 def read_voc(sources: Sources) -> Tags:
     """The labels in an XML file per image. The names of an object's parts, such as a person's hand, are not labels."""
-    written, objects = {}, {}
-    for path in sources.annotations:
-        try:
-            root = ElementTree.parse(path).getroot()
-        except ElementTree.ParseError as error:
-            raise ValueError(f"{path} is not valid XML: {error}") from None
-        written[path] = root.findtext("filename", "").strip()
-        objects[path] = [name for found in root.iterfind("object/name") if (name := (found.text or "").strip())]
-
+    files = list(map(_voc_file, sources.annotations))
     sources.reading.note("An object that is marked difficult counts as present.")
-    spelling = sources.reading.one_spelling(chain(*objects.values()))
+    spelling = sources.reading.one_spelling(name for file in files for name in file.objects)
+
     tags: Tags = defaultdict(set)
-    claims = Counter((path.parent, name) for path, name in written.items())
-    for folder, group in groupby(written, lambda path: path.parent):
-        paths, matches, names = list(group), sources.matcher(folder).matches, {}
-        for path in paths:  # <filename> is often stale. Then the file's own name gives the image.
-            name = written[path]
-            is_sound = claims[folder, name] == 1 and len(matches(name)) == 1
-            names[path.name] = name if is_sound else printable(path.stem)
-        for path, image in zip(paths, sources.locate(names, folder / "*.xml"), strict=True):
-            tags[image].update(spelling[name] for name in objects[path])
+    for folder, group in groupby(files, lambda file: file.path.parent):
+        in_folder, matches, names = list(group), sources.matcher(folder).matches, {}
+        claims = Counter(file.image for file in in_folder)
+        for path, image, _ in in_folder:  # <filename> is often stale. Then the file's own name gives the image.
+            is_sound = claims[image] == 1 and len(matches(image)) == 1
+            names[path.name] = image if is_sound else printable(path.stem)
+        for file, found in zip(in_folder, sources.locate(names, folder / "*.xml"), strict=True):
+            tags[found].update(spelling[name] for name in file.objects)
     return tags
+
+
+class VocFile(NamedTuple):
+    """What one XML file says."""
+
+    path: Path
+    image: str
+    objects: list[str]
+
+
+def _voc_file(path: Path) -> VocFile:
+    try:
+        root = ElementTree.parse(path)
+    except ElementTree.ParseError as error:
+        raise ValueError(f"{path} is not valid XML: {error}") from None
+    objects = [name for found in root.iterfind("object") if (name := found.findtext("name", "").strip())]
+    return VocFile(path, root.findtext("filename", "").strip(), objects)
 
 
 def read_yolo(sources: Sources) -> Tags:
@@ -97,12 +107,13 @@ def _yolo_names(sources: Sources) -> dict[str, str]:
     """The classes' names by id, from the yaml, or else from the list of classes."""
     yamls, found = with_suffix(sources.annotations, ".yaml", ".yml"), {}
     for path in yamls or sources.annotations:
+        file, text = sources.name(path), read_text(path)
         try:  # BaseLoader reads all as text, so a class "no" stays "no"
-            names = yaml.load(read_text(path), yaml.BaseLoader)["names"] if yamls else read_text(path).splitlines()
+            names = yaml.load(text, yaml.BaseLoader)["names"] if yamls else text.splitlines()
             pairs = enumerate(names) if isinstance(names, list) else names.items()
-            found[sources.name(path)] = {str(i): name.strip() for i, name in pairs if name.strip()}
+            found[file] = {str(i): name for i, written in pairs if (name := written.strip())}
         except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
-            remedy = f"If it is not YOLO's: {setting(sources.name(path), 'ignore')}"
+            remedy = f"If it is not YOLO's: {setting(file, 'ignore')}"
             raise ValueError(f"{path} does not list classes under names ({error}). {remedy}") from None
 
     first, *others = found.values()

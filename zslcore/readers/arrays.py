@@ -28,13 +28,16 @@ def read_arrays(path: Path) -> dict[str, Any]:
             with np.load(path) as stored:
                 arrays = {"x": sparse.load_npz(path)} if "format" in stored and "data" in stored else dict(stored)
         else:  # pymatreader drops a dimension of one, and gives a cell array as a list
-            stored = {name: value for name, value in read_mat(path).items() if not name.startswith("_")}
-            arrays = {name: value if sparse.issparse(value) else np.atleast_2d(value) for name, value in stored.items()}
+            arrays = {name: _as_matrix(value) for name, value in read_mat(path).items() if not name.startswith("_")}
     except (ValueError, TypeError, OSError, EOFError, KeyError, IndexError, zipfile.BadZipFile, MatReadError) as error:
         is_pickled = re.search("pickle|Python objects", str(error))
         cause = "it holds pickled objects, which are never loaded; save numbers or text" if is_pickled else error
         raise ValueError(f"{path} cannot be read: {cause}") from None
     return {"x" if len(arrays) == 1 else name.lower(): value for name, value in arrays.items()}
+
+
+def _as_matrix(value: Any) -> Any:
+    return value if sparse.issparse(value) else np.atleast_2d(value)
 
 
 def read_arff(path: Path) -> pd.DataFrame:

@@ -20,6 +20,7 @@ MARKS = {"": BLANK, "-": NO, **dict.fromkeys(["?", "na", "n/a", "nan", "#n/a", "
 
 COMMAS = ",，、،"
 SEMICOLONS = ";；|\n"
+SEPARATORS = COMMAS + SEMICOLONS
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|“[^”]*”"""
 # A list as JSON, Python or NumPy prints it.
 BRACKETED = re.compile(rf"""\[(?:{QUOTED}|[^][])*]|[({{]\s*(?:(?:{QUOTED}).*|\d+,[\d\s,]*|)[)}}]""", re.DOTALL)
@@ -38,7 +39,7 @@ def key(name: object) -> str:
     return str(int(whole[1])) if (whole := re.fullmatch(r"([0-9]{1,30})([.,]0+)?", text)) else text
 
 
-def split_names(text: str, marks: str = COMMAS + SEMICOLONS) -> list[str]:
+def split_names(text: str, marks: str = SEPARATORS) -> list[str]:
     """The names in `text`, parted by any of `marks`. Quotes keep a name whole, and a list may be in brackets.
 
     >>> split_names('sky; "seal, wax"'), split_names("['sky' 'sea']"), split_names("[1, 2]")
@@ -48,7 +49,7 @@ def split_names(text: str, marks: str = COMMAS + SEMICOLONS) -> list[str]:
     in_list = bool(BRACKETED.fullmatch(text))
     if in_list:
         text = text[1:-1]
-        marks = COMMAS + SEMICOLONS + " " * bool(re.fullmatch(r"[\d\s.]*", text))
+        marks = SEPARATORS + " " * bool(re.fullmatch(r"[\d\s.]*", text))
     found = _item(marks, in_list).findall(text)
     names = (_unquoted(quoted) if quoted else bare for quoted, bare in found)
     return list(filter(None, map(str.strip, names)))

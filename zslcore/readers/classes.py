@@ -74,8 +74,9 @@ def _listed_classes(sources: Sources, row_of: dict[str, str]) -> dict[str, str]:
         sources.reading.note(f"The images' classes come from the column {column!r} of {path.name}.")
         table, images = matched_rows(sources, table, image)
         for name, found in zip(table.cells[column], images, strict=True):
-            is_class = meaning(name) not in (BLANK, UNKNOWN) or key(name) in row_of
-            is_wrong = key(classes.setdefault(found, name)) != key(name) if is_class else sources.ready
+            folded = key(name)
+            is_class = meaning(name) not in (BLANK, UNKNOWN) or folded in row_of
+            is_wrong = key(classes.setdefault(found, name)) != folded if is_class else sources.ready
             if is_wrong:  # an image with no class is left out, but a row of features cannot be
                 remedy = f"If the table is for tagging: {setting(column, 'tags')}"
                 raise ValueError(f"{path} must give one class to {found!r}. {remedy}")

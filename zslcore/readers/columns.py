@@ -3,16 +3,16 @@
 import re
 from itertools import chain
 
-from zslcore.readers.cells import BRACKETED, COMMAS, OTHER, SEMICOLONS, UNKNOWN, YES, key
+from zslcore.readers.cells import BRACKETED, COMMAS, OTHER, SEMICOLONS, SEPARATORS, UNKNOWN, YES, key
 from zslcore.readers.reading import ambiguous, setting
 from zslcore.readers.tables import IMAGE_HEADING, TAG_HEADING, Table, names_image
 from zslcore.validation import listed
 
 # The roles of a column that lists tags, with what parts them and how a note says so.
 TAG_ROLES = {
-    "tags": (COMMAS + SEMICOLONS, "tags parted by commas, semicolons or bars"),
+    "tags": (SEPARATORS, "tags parted by commas, semicolons or bars"),
     "semicolons": (SEMICOLONS, "tags parted by semicolons or bars, with their commas kept"),
-    "spaces": (COMMAS + SEMICOLONS + " \u3000", "tags parted by spaces"),
+    "spaces": (SEPARATORS + " \u3000", "tags parted by spaces"),
     "label": ("", "one whole label a cell"),
 }
 LABEL_ROLES = [*TAG_ROLES, "yes/no", "answer"]
@@ -82,7 +82,8 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
     if has_attributes and len(free) > 1:
         free = [column for column in free if not CLASS_HEADING.fullmatch(key(column))]  # it is the other task's
     flags = [column for column in free if table.has_header and is_yes_no(table, column)]
-    answers = dict.fromkeys(table.headed(ANSWER_HEADING, flags), "answer")
+    answering = table.headed(ANSWER_HEADING, flags)
+    answers = dict.fromkeys(answering, "answer")
 
     if declared := {column: role for column, role in declared_roles(table).items() if role in LABEL_ROLES}:
         return declared | (answers if with_role(declared, "label") else {})
@@ -91,17 +92,18 @@ def label_roles(table: Table, image: str | None, has_attributes: bool) -> dict[s
 
     has_boxes = len(table.headed(COORDINATE_HEADING, set(free).difference(flags))) >= 4 or "bbox" in free
     if has_boxes:  # its flags describe a box, not the image
-        flags = list(answers)
+        flags = answering
     others = [column for column in free if column not in flags]
     worded = (column for column in filter(table.has_words, others) if not REMARK_HEADING.fullmatch(key(column)))
     tags = table.headed(TAG_HEADING, others) or list(worded) or ([] if flags else others)
 
+    as_flags = dict.fromkeys(flags, "yes/no")
     if flags and not tags:
-        return dict.fromkeys(flags, "yes/no")
-    if len(tags) == 1 and flags == list(answers):
+        return as_flags
+    if len(tags) == 1 and flags == answering:
         return {tags[0]: "label" if has_boxes or answers else _tag_role(table, *tags)} | answers
 
-    everything = dict.fromkeys(tags, "tags") | dict.fromkeys(flags, "yes/no")
+    everything = dict.fromkeys(tags, "tags") | as_flags
     readings = {f"{column!r} alone": setting(column, "tags") for column in tags}
     if flags:
         readings["the yes/no columns alone"] = setting(dict.fromkeys(tags, "ignore"))

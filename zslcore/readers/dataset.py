@@ -120,8 +120,8 @@ def training_rows(y: np.ndarray, split: str, seed: int, named: dict[str, Any] | 
         unseen = named[split]
     elif split == "random":
         unseen = np.random.default_rng(seed).permutation(classes)[: max(2, len(classes) // 4)]
-    elif Path(split).is_file():
-        unseen = [name for line in read_text(Path(split)).splitlines() if (name := line.strip())]
+    elif (file := Path(split)).is_file():
+        unseen = [name for line in read_text(file).splitlines() if (name := line.strip())]
     else:
         raise ValueError(f"split must be {listed([*named, 'random'])} or a file of unseen classes, not {split!r}.")
     if absent := set(unseen).difference(classes):
@@ -132,9 +132,13 @@ def training_rows(y: np.ndarray, split: str, seed: int, named: dict[str, Any] | 
 
 def random_fifth(y: np.ndarray, seed: int) -> np.ndarray:
     """Mark a seeded fifth of each class: the seen images that Xian et al.'s proposed split keeps for testing."""
+    return place_in_class(y, seed) % 5 == 4
+
+
+def place_in_class(y: np.ndarray, seed: int) -> np.ndarray:
+    """Number the images of each class from 0, in a seeded order."""
     shuffled = pd.Series(y).sample(frac=1, random_state=seed)
-    place_in_class = shuffled.groupby(shuffled).cumcount().sort_index()
-    return place_in_class.to_numpy() % 5 == 4
+    return shuffled.groupby(shuffled).cumcount().sort_index().to_numpy()
 
 
 def indicator_table(tags: list, names: list | None = None) -> pd.DataFrame:

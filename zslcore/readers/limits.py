@@ -14,5 +14,6 @@ LIMITS = {
 
 def check_limit(source: object, amount: int, what: str) -> None:
     """Refuse `amount` of `what`, one of the `LIMITS`, when it is too much."""
-    if amount > LIMITS[what]:
-        raise ValueError(f"{source} has {amount:,} {what}, past the limit of {LIMITS[what]:,}.")
+    limit = LIMITS[what]
+    if amount > limit:
+        raise ValueError(f"{source} has {amount:,} {what}, past the limit of {limit:,}.")

@@ -32,7 +32,8 @@ class Matcher:
     """
 
     def __init__(self, ids: Iterable[str], home: str = "") -> None:
-        self._depth, self._ending_with = home.count("/"), defaultdict[tuple, list[str]](list)
+        self._depth = home.count("/")
+        self._ending_with: dict[tuple, list[str]] = defaultdict(list)
         for name in ids:
             *folders, last = path_parts(name) or ("",)
             stem = last.rpartition(".")[0] if last.endswith(PICTURE_SUFFIXES) else last

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from zslcore.readers.files import TABLE_SUFFIXES, read_json, read_text
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading, ambiguous, setting
 from zslcore.readers.tables import Table, read_rows, read_table, rectangular
+from zslcore.storage import plain_text
 from zslcore.validation import listed
 
 SHARE = r"[(（]\s*(?P<percent>[-\d.,]+\s*[%％])\s*[)）]"
@@ -63,9 +65,9 @@ class NewLabels:
     notes: list[str] = field(default_factory=list)
     lines: dict[str, str] = field(default_factory=dict)
     texts: list[str] = field(default_factory=list)
-    table: pd.DataFrame = field(default_factory=pd.DataFrame)
-    together: pd.DataFrame = field(default_factory=pd.DataFrame)
-    totals: pd.Series = field(default_factory=pd.Series)
+    table: Any = None
+    together: Any = None
+    totals: Any = None
 
 
 def read_names(names: str | Path | Iterable) -> list[str]:
@@ -162,7 +164,7 @@ def read_new_labels(
 
     @cache
     def spelt(name: str) -> str:
-        name = re.sub(r"^'(?=[=+@-])", "", name)  # as the collector saves a name that looks like a formula
+        name = plain_text(name)  # as the collector saves a name that looks like a formula
         best = name if name in known else spelling.setdefault(key(name), name)
         if best != name:
             reading.note(f"{name!r} is read as {best!r}.")
@@ -221,7 +223,8 @@ def _typed_lines(path: Path, may_be_captions: bool) -> list[Line]:
 
 def _table_lines(path: Path, reading: Reading) -> list[Line]:
     """A name and then its description, which may spill into further cells. A header is optional."""
-    rows, lines = read_rows(path, reading)[0], list[Line]()
+    rows, _ = read_rows(path, reading)
+    lines: list[Line] = []
     for n, (name, *others) in zip(rows, rectangular(rows.values()), strict=True):
         text = ", ".join(filter(None, others))
         is_headed = not lines and NAME_HEADING.fullmatch(key(name))
@@ -236,7 +239,8 @@ def _table_lines(path: Path, reading: Reading) -> list[Line]:
 
 
 def _typed(source: Path | str, lines: Iterable[Line], spelt: Callable) -> NewLabels:
-    typed, line_of = NewLabels(), dict[str, int]()
+    typed = NewLabels()
+    line_of: dict[str, int] = {}
     for n, written, text in lines:
         written, *share = re.split(rf"{SHARE}$", written)
         name = spelt(_unquoted(written))

@@ -69,14 +69,15 @@ def _tagging(sources: Sources, seed: int) -> TaggingData:
         used = (labels == 1).any()
         sources.reading.note_names("Left out, since no image has them", labels.columns[~used], 100)
         labels = labels[sorted(labels.columns[used], key=lambda name: (key(name), name))]
-        _check_enough(sources, labels.shape[1], 2, "labels that some image has")
-        _check_enough(sources, len(labels), FEWEST_IMAGES, "annotated images")
-        check_limit(sources.root, labels.shape[1], "labels or classes")
-        found = f"{labels.shape[1]:,} labels: {listed(labels, 50)}."
+        n_images, n_labels = labels.shape
+        _check_enough(sources, n_labels, 2, "labels that some image has")
+        _check_enough(sources, n_images, FEWEST_IMAGES, "annotated images")
+        check_limit(sources.root, n_labels, "labels or classes")
+        found = f"{n_labels:,} labels: {listed(labels, 50)}."
 
     rows = shared_fields(sources, labels.index, find_copies=not labels.empty)
-    train = ~held_out_images(rows["ids"], rows["groups"], HELD_OUT_IMAGES, seed)
-    return TaggingData(**rows, labels=labels.loc[rows["ids"]].reset_index(drop=True), train=train, notes=[found])
+    train = ~held_out_images(rows.ids, rows.groups, HELD_OUT_IMAGES, seed)
+    return TaggingData(**vars(rows), labels=labels.loc[rows.ids].reset_index(drop=True), train=train, notes=[found])
 
 
 def _labels(sources: Sources) -> pd.DataFrame:
@@ -128,18 +129,18 @@ def _recognition(sources: Sources, seed: int, split: str) -> RecognitionData:
     if len(attributes):
         _check_enough(sources, len(classes), FEWEST_IMAGES, "annotated images")
     rows = shared_fields(sources, classes.index, find_copies=any(classes))
-    y = classes[rows["ids"]].to_numpy(object)
+    y = classes[rows.ids].to_numpy(object)
 
     names = np.unique(y)
     if attributes.shape[1]:
         names = names[~attributes.loc[names].duplicated().to_numpy()]  # held-out twins could not be told apart
     held_out = names[stable_share(names, HELD_OUT_CLASSES, seed, 2)]
     train = training_rows(y, split, seed, {"random": held_out}) & (y != "")
-    train &= ~np.isin(rows["groups"], rows["groups"][~train])  # nor is a copy of a held-out image trained on
+    train &= ~np.isin(rows.groups, rows.groups[~train])  # nor is a copy of a held-out image trained on
 
     named = {"classes": attributes.index, "attributes": attributes.columns}
     found = [f"{len(names):,} {what}: {listed(names, 50)}." for what, names in named.items() if len(names)]
-    return RecognitionData(**rows, y=y, attributes=attributes, train=train, split=Path(split).name, notes=found)
+    return RecognitionData(**vars(rows), y=y, attributes=attributes, train=train, split=Path(split).name, notes=found)
 
 
 def _check_enough(sources: Sources, n: int, fewest: int, what: str) -> None:

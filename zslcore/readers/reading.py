@@ -54,7 +54,8 @@ class Reading:
 
     def one_spelling(self, names: Iterable[str]) -> dict[str, str]:
         """Map each spelling to the commonest spelling of the same name, and report those that change."""
-        counts, best = Counter(names), dict[str, str]()
+        counts = Counter(names)
+        best: dict[str, str] = {}
         ranked = sorted(counts, key=lambda name: (-counts[name], name.swapcase()))
         spelling = {name: best.setdefault(key(name), name) for name in ranked}
         self.note_names("Spellings read as one name", (f"{a} = {b}" for a, b in spelling.items() if a != b))

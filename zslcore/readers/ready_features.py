@@ -1,7 +1,7 @@
 """A user's ready features, and any labels stored with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from zslcore.readers.files import ARRAY_SUFFIXES
 from zslcore.readers.limits import check_limit
 from zslcore.readers.reading import Reading
 from zslcore.readers.tables import IMAGE_HEADING, TAG_HEADING, read_table
-from zslcore.validation import check_matrix, check_unique, listed
+from zslcore.validation import check_matrix, check_unique, listed, positions
 
 # What each array may be called.
 NAMES = {
@@ -39,9 +39,9 @@ class ReadyFeatures:
     labels: Any = None
     attributes: Any = None
     text: Any = None
-    names: list[str] = field(default_factory=list)
-    ids: list[str] = field(default_factory=list)
-    headings: list[str] = field(default_factory=list)
+    names: Any = ()  # these three become lists of str
+    ids: Any = ()
+    headings: Any = ()
 
     def __post_init__(self) -> None:
         self.names, self.ids, self.headings = map(_texts, (self.names, self.ids, self.headings))
@@ -50,8 +50,8 @@ class ReadyFeatures:
     def row_names(self, n_rows: int) -> list[str]:
         """The `ids`, or else numbers, for `n_rows` rows of labels that are in the features' order."""
         ids = self.ids or [f"row {i + 1}" for i in range(n_rows)]
-        if len(ids) != n_rows:
-            raise ValueError(f"{self.path} has {len(ids)} row names, but there are labels for {n_rows}.")
+        if (n_names := len(ids)) != n_rows:
+            raise ValueError(f"{self.path} has {n_names} row names, but there are labels for {n_rows}.")
         return ids
 
     def features(self, n_rows: int | None = None, n_columns: int | None = None, like: Sequence[str] = ()) -> np.ndarray:
@@ -61,7 +61,7 @@ class ReadyFeatures:
         for amount, what in zip(X.shape, ("images", "features"), strict=False):
             check_limit(self.path, amount, what)
 
-        places = pd.Index(map(key, self.headings)).get_indexer(list(map(key, like)))
+        places = positions(map(key, self.headings), map(key, like))
         if (found := places >= 0).any():
             if not found.all():
                 missing = listed(np.extract(~found, like))

@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 from itertools import compress
-from typing import Any
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -45,24 +45,25 @@ def _sidecar_image(sources: Sources, name: str) -> str:
     return image if sources.matcher(sources.root).matches(posixpath.basename(image)) else name
 
 
-def shared_fields(sources: Sources, ids: pd.Index, find_copies: bool) -> dict[str, Any]:
+def shared_fields(sources: Sources, ids: pd.Index, find_copies: bool) -> SimpleNamespace:
     """The fields that both kinds of data set have, for the annotated `ids`. To `find_copies` may read every image."""
     reading, unlabelled = sources.reading, sorted(sources.row_names.difference(ids))
     reading.note_names("These images have no annotation, and are not trained on", unlabelled, 3)
     fields = _features(sources.ready, ids) if sources.ready else _images(sources, sorted(ids), unlabelled, find_copies)
 
-    copies = compress(fields["ids"], pd.Index(fields["groups"]).duplicated(keep=False))
+    copies = compress(fields.ids, pd.Index(fields.groups).duplicated(keep=False))
     reading.note_names("Copies of one another, kept on one side of the split", copies, 4)
-    return {"name": printable(sources.root.name), "folder": sources.root, "new_labels": sources.new_labels, **fields}
+    fields.name, fields.folder, fields.new_labels = printable(sources.root.name), sources.root, sources.new_labels
+    return fields
 
 
-def _images(sources: Sources, ids: list[str], unlabelled: list[str], find_copies: bool) -> dict[str, Any]:
+def _images(sources: Sources, ids: list[str], unlabelled: list[str], find_copies: bool) -> SimpleNamespace:
     images, others = ([sources.images[name] for name in names] for names in (ids, unlabelled))
     groups = copies_of_files(images) if find_copies else np.arange(len(images))
-    return {"ids": ids, "images": images, "unlabelled": others, "groups": groups}
+    return SimpleNamespace(ids=ids, images=images, unlabelled=others, groups=groups)
 
 
-def _features(ready: ReadyFeatures, ids: pd.Index) -> dict[str, Any]:
+def _features(ready: ReadyFeatures, ids: pd.Index) -> SimpleNamespace:
     """Named rows are sorted by name. Others stay in their order."""
     stored = pd.Index(ready.ids or ids)
     check_unique(stored, str(ready.path))
@@ -71,4 +72,4 @@ def _features(ready: ReadyFeatures, ids: pd.Index) -> dict[str, Any]:
         ids = ids.sort_values()
         X = X[stored.get_indexer(ids)]
     text = None if ready.text is None else ready.by_name(ready.text, "text")
-    return {"ids": list(ids), "X": X, "text": text, "feature_names": ready.headings, "groups": copies_of_rows(X)}
+    return SimpleNamespace(ids=list(ids), X=X, text=text, feature_names=ready.headings, groups=copies_of_rows(X))

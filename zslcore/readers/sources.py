@@ -121,14 +121,15 @@ class Sources:
 
     def locate(self, names: Mapping[str, str], source: Path) -> list[str | None]:
         """The image that the name at each place in `source` means, or None for a file that is not read."""
-        found = self.matcher(source.parent).match_all(names.values(), source, self.reading)
+        written = names.values()
+        found = self.matcher(source.parent).match_all(written, source, self.reading)
         missing = [name for name, matches in found.items() if not matches]
         others = self._other_files.match_all(missing, source, Reading()) if missing else {}
         check_matches(source, ((place, name, found[name]) for place, name in names.items() if not others.get(name)))
 
         usable = {name: match for name, matches in found.items() for match in self.row_names.intersection(matches)}
         self.reading.note_names(f"Named in {source.name}, but not read", sorted(found.keys() - usable), 5)
-        return list(map(usable.get, names.values()))
+        return list(map(usable.get, written))
 
 
 def find_sources(path: Path, reading: Reading, leave_out: Iterable[str | Path] = ()) -> Sources:
@@ -197,12 +198,14 @@ def _listed(root: Path, reading: Reading, excluded: set[Path]) -> Listing:
 
 def _by_role(sources: Sources, formats: dict[Path, str], given: Path) -> dict[str, list[Path]]:
     """The files under each role, and the others under their formats. A declared file displaces the others."""
-    by_role, declared = defaultdict[str, list[Path]](list), defaultdict[str, list[Path]](list)
+    by_role: dict[str, list[Path]] = defaultdict(list)
+    declared: dict[str, list[Path]] = defaultdict(list)
     for file, kind in formats.items():
-        role = _role_by_name(file, kind) if file.parent == sources.root or file == given else kind
+        is_given = file == given
+        role = _role_by_name(file, kind) if is_given or file.parent == sources.root else kind
         if said := sources.reading.role(sources.name(file), ROLE_BY_NAME):
             declared[said].append(file)
-        elif file == given:
+        elif is_given:
             declared[GIVEN_ROLES.get(role, "labels")].append(file)
         else:
             by_role[role].append(file)

@@ -130,7 +130,8 @@ def read_table(path: Path, reading: Reading | None = None) -> Table:
     reading = reading or Reading()
     rows, separator = read_rows(path, reading)
     start = _first_row(rows)
-    header = rows[start] if rows and _is_header(path, rows[start], reading) else []
+    first = rows.get(start)
+    header = first if first and _is_header(path, first, reading) else []
     body = {n: row for n, row in rows.items() if n >= start and row != header}
     if not body:
         raise ValueError(f"{path} needs a header row and at least one row below it.")
@@ -222,7 +223,7 @@ def _text_rows(path: Path) -> tuple[Rows, str]:
         return {reader.line_num: row for row in reader}  # noqa: B035 (the reader counts as it goes)
 
     def regularity(separator: str) -> tuple[int, int]:
-        widths = [len(row) for row in parse(sample, separator).values() if len(row) > 1]
+        widths = [width for row in parse(sample, separator).values() if (width := len(row)) > 1]
         return len(widths), max(Counter(widths).values(), default=0)
 
     text = read_text(path)
