@@ -78,21 +78,18 @@ def names(protocols: Callable[[], list[RecognitionProtocol]]) -> list[pd.DataFra
 
 
 def unknown() -> list[pd.DataFrame]:
-    """How often `is_unknown` flags birds of the described classes, other birds, and aerial photographs."""
-    (whole,) = _birds()
-    protocol = _half_described(whole)
-    described = np.isin(protocol.y_test, protocol.data.attributes.index)
-    groups = {
-        "described birds": protocol.X_test[described],
-        "undescribed birds": protocol.X_test[~described],
-        "aerial photographs": load("ucmerced", "recognition", "siglip").X,
-    }
-    records = [
-        {"method": source, "condition": group, "value": model.is_unknown(X).mean()}
-        for source, model in _by_source(protocol).items()
-        for group, X in groups.items()
-    ]
-    return [protocol.rows(records, metric="flagged as unknown")]
+    """How often `is_unknown` flags aerial scenes that are described, others, and everyday photographs."""
+    results, everyday = [], load("voc", features="siglip").X
+    for protocol in map(_half_described, _scenes()):
+        X, described = protocol.X_test, np.isin(protocol.y_test, protocol.data.attributes.index)
+        groups = {"described scenes": X[described], "undescribed scenes": X[~described], "VOC's photographs": everyday}
+        records = [
+            {"method": source, "condition": group, "value": model.is_unknown(images).mean()}
+            for source, model in _by_source(protocol).items()
+            for group, images in groups.items()
+        ]
+        results.append(protocol.rows(records, metric="flagged as unknown"))
+    return results
 
 
 def _birds() -> list[RecognitionProtocol]:
