@@ -7,7 +7,10 @@ sample of what a method answered, so mistakes show about as often as they happen
 """
 
 import io
+import shutil
 import sys
+import tempfile
+import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -24,12 +27,14 @@ from zslcore import (
     TaggingProtocol,
     ZeroShotClassifier,
     ZeroShotTagger,
-    average_precision,
     load,
     plots,
+    read_job,
 )
+from zslcore.course.studies.tagger import FOLDER_IMAGES
+from zslcore.datasets.catalogue import read
 from zslcore.experiments.few_shot import draw_examples
-from zslcore.numerics import centre_and_length, unit_rows
+from zslcore.numerics import centre_and_length, subsample, unit_rows
 
 FOLDER = Path(__file__).parents[1] / "figures" / "photographs"
 CREDIT = "A cross marks a mistake, by the data set's labels. Photographs: UC Merced Land Use, from USGS imagery."
@@ -90,10 +95,29 @@ def classes(protocol, model):
 
 
 def readme():
-    protocol = tagging("siglip").with_counts(None, "names")
-    title = "Four new tags from their names alone, by ZeroShotTagger on SigLIP, with 13 other tags known."
-    rows = tags(protocol, protocol.fit(ZeroShotTagger(), HIDDEN))
-    return f"{title}\nEach row samples what was tagged, from the surest on the left.", rows
+    """The README's first command, on the folder of aerial photographs that its table measures."""
+    data = read("ucmerced", "tagging")
+    rows = np.flatnonzero(~data.train)
+    rows = rows[subsample(len(rows), FOLDER_IMAGES, seed=0)]
+    images, truth = np.array(data.images)[rows], data.labels.iloc[rows].assign(giraffe=0)
+
+    with tempfile.TemporaryDirectory() as folder:
+        for number, image in enumerate(images):
+            shutil.copy(image, Path(folder, f"{number:03}.jpg"))
+        job = read_job(folder, features="siglip2", new_names="airplane, cars, water, giraffe")
+        job.encode()
+        job.fit()
+        predictions, findings = job.predict(), job.model.estimator.summary()["finding"]
+
+    def row(label):
+        tagged = predictions.probabilities[label][predictions.chosen[label]].sort_values(ascending=False)
+        present, shown = truth[label].to_numpy() == 1, evenly(tagged.index.to_numpy())
+        right = present[tagged.index].sum()
+        outcome = textwrap.fill(findings[label], 18) or f"{right} of {len(tagged)} right\n{present.sum() - right} missed"
+        return f"“{label}”\n{outcome}", images[shown], ~present[shown], [f"{chance:.0%}" for chance in tagged[shown]]
+
+    title = f"Four names on {len(images)} photographs, with SigLIP 2 and no annotation."
+    return f"{title}\nEach row samples what was tagged, from the surest on the left.", list(map(row, job.new))
 
 
 def start_here():
@@ -161,22 +185,6 @@ def classifier():
     return "ZeroShotClassifier on Fisher vectors: the unseen scenes, described by their tags' frequencies.", rows
 
 
-def tagger_from_names():
-    protocol = tagging("siglip")
-    raw = pd.DataFrame(protocol.X_test @ protocol.data.text.T.to_numpy(), columns=protocol.data.text.index)
-    named = protocol.with_counts(None, "names")
-    folds = (scores_of(named.fit(ZeroShotTagger(), fold), protocol.X_test) for fold in protocol.folds("ZS75")[:4])
-    both = {"SigLIP's scores": raw, "ZeroShotTagger": pd.concat(folds, axis=1)[raw.columns]}
-
-    before, after = (average_precision(protocol.Y_test[raw.columns], scores) for scores in both.values())
-    extremes = raw.columns[np.argsort(after - before)[[-1, 0]]]
-    rows = [tag_row(protocol, label, both[heading][label], heading) for label in extremes for heading in both]
-    return (
-        f"From the name alone: of 17 tags, where the tagger gains most over the model, and where least.\n{RANKED}",
-        rows,
-    )
-
-
 def classifier_from_names():
     protocol = recognition("siglip", names_only=True)
     rows = classes(protocol, protocol.fit(ZeroShotClassifier()))
@@ -192,7 +200,6 @@ GALLERIES = {
     "04_sp_zsr": sp_zsr,
     "05_tagger": tagger,
     "05_classifier": classifier,
-    "08_tagger": tagger_from_names,
     "08_classifier": classifier_from_names,
 }
 
