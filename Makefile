@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Not the newest Python: h5py, which reads MATLAB 7.3 files, has no build for 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/ready
 
