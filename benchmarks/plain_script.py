@@ -17,7 +17,9 @@ with torch.inference_mode():
     words = torch.nn.functional.normalize(model.get_text_features(**text).pooler_output)
     rows = []
     for start in range(0, len(files), 16):
-        images = processor(images=[Image.open(f).convert("RGB") for f in files[start : start + 16]], return_tensors="pt")
+        images = processor(
+            images=[Image.open(f).convert("RGB") for f in files[start : start + 16]], return_tensors="pt"
+        )
         rows.append(torch.nn.functional.normalize(model.get_image_features(**images).pooler_output) @ words.T)
     chances = torch.sigmoid(torch.cat(rows) * model.logit_scale.exp() + model.logit_bias)
 pd.DataFrame(chances.numpy(), [file.name for file in files], names).to_csv(output)

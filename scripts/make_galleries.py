@@ -113,7 +113,9 @@ def readme():
         tagged = predictions.probabilities[label][predictions.chosen[label]].sort_values(ascending=False)
         present, shown = truth[label].to_numpy() == 1, evenly(tagged.index.to_numpy())
         right = present[tagged.index].sum()
-        outcome = textwrap.fill(findings[label], 18) or f"{right} of {len(tagged)} right\n{present.sum() - right} missed"
+        outcome = (
+            textwrap.fill(findings[label], 18) or f"{right} of {len(tagged)} right\n{present.sum() - right} missed"
+        )
         return f"“{label}”\n{outcome}", images[shown], ~present[shown], [f"{chance:.0%}" for chance in tagged[shown]]
 
     title = f"Four names on {len(images)} photographs, with SigLIP 2 and no annotation."

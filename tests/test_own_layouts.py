@@ -282,7 +282,9 @@ def test_yolo_reads_the_folders_that_have_label_files(folder, files):
 
 def test_yolo_images_without_a_file_show_nothing(folder):
     path = folder(yolo(), {"images/train/p9.jpg": None})
-    assert marks(path) == {"elm": "01100", "oak": "11010"} and "none of the labels: 'images/train/p9.jpg'" in notes(path)
+    assert marks(path) == {"elm": "01100", "oak": "11010"} and "none of the labels: 'images/train/p9.jpg'" in notes(
+        path
+    )
 
 
 def coco(*names):

@@ -11,10 +11,8 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 
 from zslcore import DeepFeatures, ImageTextFeatures, load_model, read_job
-from zslcore.features import pretrained
 from zslcore.features.cache import cached_features
 from zslcore.features.checkpoints import load_checkpoint, model_folder
-from zslcore.features.deep import check_model_name
 from zslcore.features.image_text import PROMPTS, SIGLIP
 from zslcore.numerics import unit_rows
 from zslcore.parallel import connect
@@ -40,8 +38,8 @@ def test_deep_features_match_timm(name):
 
 
 def test_a_mistyped_tag_is_refused_before_any_download():
-    with pytest.raises(ValueError, match="Did you mean resnet18.a1_in1k"):
-        check_model_name("resnet18.a1_in1kk")
+    with pytest.raises(RuntimeError, match="a1_in1kk"):
+        DeepFeatures("resnet18.a1_in1kk").transform(PHOTOS)
 
 
 def test_image_text_features_match_transformers_and_name_the_photographs():
@@ -58,13 +56,6 @@ def test_image_text_features_match_transformers_and_name_the_photographs():
     expected = transformers.AutoModel.from_pretrained(SIGLIP)(**inputs)
     assert cosines(X, expected.image_embeds).min() > 0.998
     assert cosines(text[1:], expected.text_embeds.mean(axis=0, keepdim=True)) > 0.998
-
-
-def test_bfloat16_is_not_used_without_its_instructions(monkeypatch):
-    import torch
-
-    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    assert pretrained.hardware.__wrapped__("cpu")[1] == torch.float32
 
 
 @pytest.fixture

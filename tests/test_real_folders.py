@@ -125,7 +125,7 @@ def test_bins_snapshots_and_thumbnails_are_not_the_collection(photos, place):
 def test_a_name_that_is_not_utf8(photos):
     try:
         odd = (photos / "photos/img0.png").rename(photos / os.fsdecode(b"caf\xe9.png"))
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         pytest.skip("this file system has no such names")
     data = read(photos, "tagging")
     assert (data.ids[0], data.images[0]) == ("caf%E9.png", odd)

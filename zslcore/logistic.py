@@ -4,6 +4,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
+from zslcore.numerics import ridged
+
 MOST_STEPS = 50
 TOLERANCE = 1e-3
 
@@ -38,7 +40,7 @@ def logistic_regression(
     for _ in range(MOST_STEPS):
         chances = expit(offset + design @ w)
         gradient = design.T @ (chances - y) + w / prior_variance
-        hessian = design.T * (chances * (1 - chances)) @ design + np.eye(len(w)) / prior_variance
+        hessian = ridged(design.T * (chances * (1 - chances)) @ design, 1 / prior_variance)
 
         step, before = np.linalg.solve(hessian, gradient), loss(w)
         while loss(w - step) > before + TOLERANCE:  # far from the optimum, Newton's step overshoots

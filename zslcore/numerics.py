@@ -53,8 +53,9 @@ def power_normalise(X: np.ndarray) -> np.ndarray:
 
 def group_sums(X: np.ndarray, groups: np.ndarray, n_groups: int, weights: np.ndarray | None = None) -> np.ndarray:
     """The weighted sum of each group's rows: (n_groups, d)."""
-    weights = np.ones(len(X), X.dtype) if weights is None else weights.astype(X.dtype)
-    return sparse.csc_array((weights, groups, np.arange(len(X) + 1)), (n_groups, len(X))) @ X
+    n = len(X)
+    weights = np.ones(n, X.dtype) if weights is None else weights.astype(X.dtype)
+    return sparse.csc_array((weights, groups, np.arange(n + 1)), (n_groups, n)) @ X
 
 
 def nearest_others(points: np.ndarray, k: int) -> np.ndarray:
@@ -71,20 +72,27 @@ def nearest_others(points: np.ndarray, k: int) -> np.ndarray:
         closeness[each, rows] = -np.inf
         return closeness.argpartition(-k)[:, -k:].copy()
 
-    n_blocks = len(points) ** 2 // 8_000_000 + 1
-    return np.vstack(thread_map(search, np.array_split(np.arange(len(points)), n_blocks)))
+    n = len(points)
+    n_blocks = n**2 // 8_000_000 + 1
+    return np.vstack(thread_map(search, np.array_split(np.arange(n), n_blocks)))
 
 
 def top_directions(gram: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Turn the k columns of `basis` towards the top k eigenvectors of a symmetric matrix, by subspace iteration."""
-    if basis.shape[1] >= len(gram):
-        return np.eye(len(gram), dtype=gram.dtype)
+    n, k = basis.shape
+    if k >= n:
+        return np.eye(n, dtype=gram.dtype)
     by_lu, by_qr = partial(linalg.lu, permute_l=True), partial(linalg.qr, mode="economic")
     for factorise in (by_lu, by_lu, by_lu, by_qr):  # until the last step, the cheaper LU keeps the columns apart
         product = gram @ basis
         with one_blas_thread():
             basis = factorise(product, check_finite=False)[0]
     return basis
+
+
+def ridged(matrix: np.ndarray, ridge: float) -> np.ndarray:
+    """matrix + ridge I, in the matrix's own precision."""
+    return matrix + ridge * np.eye(len(matrix), dtype=matrix.dtype)
 
 
 def _threads_for(matrix: np.ndarray) -> AbstractContextManager:

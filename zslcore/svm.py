@@ -134,10 +134,11 @@ class LinearSVMs(BaseEstimator):
         return some
 
     def _cross_validate(self, X: np.ndarray, signs: np.ndarray, margins: np.ndarray, Cs: list) -> np.ndarray:
-        scores = np.zeros((len(Cs), signs.shape[1]))
-        if len(Cs) == 1 or len(X) == 1:
+        n_images, n_labels = signs.shape
+        scores = np.zeros((len(Cs), n_labels))
+        if len(Cs) == 1 or n_images == 1:
             return scores
-        half = np.random.default_rng(self.random_state).permutation(len(X)) < len(X) // 2
+        half = np.random.default_rng(self.random_state).permutation(n_images) < n_images // 2
         for train in (half, ~half):
             train_X, held_X, held_Y = X[train], X[~train], signs[~train] > 0
             if 2 * len(train_X) < X.shape[1]:  # the weights lie in the images' span, so work in that smaller space

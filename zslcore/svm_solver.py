@@ -7,8 +7,9 @@ from functools import cache, partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import gen_batches
 
-from zslcore.numerics import spd_inverse
+from zslcore.numerics import ridged, spd_inverse
 
 SHARED_STEPS = 200
 NEWTON_STEPS = 1000
@@ -24,39 +25,39 @@ def svm_path(
     small share instead gives one matrix that is close to all labels' Hessians. Inverted once, it
     lets conjugate gradients finish in a few dozen steps, each a matrix product for all labels.
     """
-    energy = float(np.einsum("ij,ij->", X, X, dtype=float)) + len(X)
+    n_images, n_labels = signs.shape
+    energy = float(np.einsum("ij,ij->", X, X, dtype=float)) + n_images
     well_conditioned = max(Cs) * energy < 1e6  # then single precision is enough, and twice as fast
-    X = np.hstack([X, np.ones((len(X), 1), X.dtype)], dtype=np.float32 if well_conditioned else float)
+    X = np.hstack([X, np.ones((n_images, 1), X.dtype)], dtype=np.float32 if well_conditioned else float)
     signs, margins = signs.astype(X.dtype, copy=False), margins.astype(X.dtype, copy=False)
     gram = cache(partial(_smaller_gram, X))
-    W = np.zeros((signs.shape[1], X.shape[1]), X.dtype)
+    W = np.zeros((n_labels, X.shape[1]), X.dtype)
     # A guess that sets only the speed: more images lie inside the margin for common labels and small C.
-    inside_share = float(1 - np.abs(signs.mean(axis=0)).mean()) + 1 / len(X)
-    block = max(1, BLOCK_VALUES // len(X))
+    inside_share = float(1 - np.abs(signs.mean(axis=0)).mean()) + 1 / n_images
     for C in Cs:
-        # A lone label cannot share the matrix, so it first gets as many plain steps as inverting would cost.
-        if len(W) == 1 and not len(_descend(X, signs.T, margins.T, C, W, np.asarray, min(X.shape) // 12, tol)):
-            yield W.astype(float)
-            continue
-        shared = _inverse_hessian(X, gram(), 2 * C * inside_share / math.sqrt(1 + C * energy / len(X) / 2))
-        for start in range(0, len(W), block):
-            w = W[start : start + block]
-            y, m = (np.ascontiguousarray(a[:, start : start + block].T) for a in (signs, margins))
-            for j in _descend(X, y, m, C, w, shared, SHARED_STEPS, tol):
-                w[j] = _newton(X, y[[j]], m[[j]], C, w[[j]], tol)
+        # One label cannot share the matrix, so it first gets as many plain steps as inverting would cost.
+        if n_labels > 1 or _descend(X, signs.T, margins.T, C, W, np.asarray, min(X.shape) // 12, tol).size:
+            shared = _inverse_hessian(X, gram(), 2 * C * inside_share / math.sqrt(1 + C * energy / n_images / 2))
+            for block in gen_batches(n_labels, max(1, BLOCK_VALUES // n_images)):
+                w = W[block]
+                y, m = (np.ascontiguousarray(a[:, block].T) for a in (signs, margins))
+                for j in _descend(X, y, m, C, w, shared, SHARED_STEPS, tol):
+                    w[j] = _newton(X, y[[j]], m[[j]], C, w[[j]], tol)
         yield W.astype(float)
 
 
 def _smaller_gram(X: np.ndarray) -> np.ndarray:
-    return X @ X.T if len(X) < 0.9 * X.shape[1] else X.T @ X
+    n_images, n_features = X.shape
+    return X @ X.T if n_images < 0.9 * n_features else X.T @ X
 
 
 def _inverse_hessian(X: np.ndarray, gram: np.ndarray, curvature: float) -> Callable:
     """Return the map G -> G (I + curvature X'X)^-1, by Woodbury's identity when images are few."""
-    if not len(X):
+    n_images, n_features = X.shape
+    if not n_images:
         return lambda G: G
-    inverse = spd_inverse(curvature * gram + np.eye(len(gram), dtype=X.dtype))
-    if len(gram) < X.shape[1]:
+    inverse = spd_inverse(ridged(curvature * gram, 1))
+    if len(gram) < n_features:
         return lambda G: G - curvature * (G @ X.T @ inverse) @ X
     return lambda G: G @ inverse
 
@@ -70,9 +71,10 @@ def _descend(
     n_steps: int, tol: float,
 ) -> np.ndarray:  # fmt: skip
     """Improve W in place by conjugate gradients, a row per label. Return the unfinished rows."""
-    rows = np.arange(len(W))
+    n_labels = len(W)
+    rows = np.arange(n_labels)
     shortfall = m - y * (W @ X.T)
-    direction, last_gradient, last_size = np.zeros_like(W), np.zeros_like(W), np.ones((len(W), 1), W.dtype)
+    direction, last_gradient, last_size = np.zeros_like(W), np.zeros_like(W), np.ones((n_labels, 1), W.dtype)
     for _ in range(n_steps):
         w, slack = W[rows], np.maximum(shortfall, 0)
         gradient = w - 2 * C * (y * slack) @ X
@@ -84,7 +86,7 @@ def _descend(
         carry = np.maximum((size - _dot(last_gradient, scaled)) / last_size, 0)  # Polak-Ribiere
         state = rows, w, y, shortfall, carry * direction - scaled, gradient, size
         rows, w, y, shortfall, direction, last_gradient, last_size = (a[going] for a in state)
-        if not len(rows):
+        if not rows.size:
             break
         gain = y * (direction @ X.T)
         step = _line_search(shortfall, gain, _dot(w, direction), _dot(direction, direction), C)
@@ -95,10 +97,10 @@ def _descend(
 
 def _line_search(shortfall: np.ndarray, gain: np.ndarray, wd: np.ndarray, dd: np.ndarray, C: float) -> np.ndarray:
     """Along a line the objective is piecewise quadratic: jump to the current piece's minimum, and repeat."""
-    step = np.zeros_like(wd)
+    step, weight = np.zeros_like(wd), 2 * C
     for _ in range(20):
         inside = gain * (shortfall > step * gain)
-        last, step = step, (2 * C * _dot(inside, shortfall) - wd) / (2 * C * _dot(inside, gain) + dd)
+        last, step = step, (weight * _dot(inside, shortfall) - wd) / (weight * _dot(inside, gain) + dd)
         if (np.abs(step - last) <= 0.02 * np.abs(step)).all():
             break
     return step
@@ -114,6 +116,7 @@ def _newton(X: np.ndarray, y: np.ndarray, m: np.ndarray, C: float, w: np.ndarray
         own, before = _inverse_hessian(inside, _smaller_gram(inside), 2 * C), w.copy()
         _descend(X[near].astype(float), y[:, near], m[:, near], C, w, own, 8, tol)
         if np.array_equal(w, before):
-            return w[0]
-    warnings.warn("An SVM did not converge: scale the features or lower C.", ConvergenceWarning, stacklevel=2)
+            break
+    else:
+        warnings.warn("An SVM did not converge: scale the features or lower C.", ConvergenceWarning, stacklevel=2)
     return w[0]

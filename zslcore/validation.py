@@ -23,7 +23,8 @@ def listed(names: Iterable, most: int = 10) -> str:
     "'a', 'b' and 1 more"
     """
     shown = [repr(name.item() if isinstance(name, np.generic) else name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+    n_more = len(shown) - most
+    return ", ".join(shown[:most]) + (f" and {n_more} more" if n_more > 0 else "")
 
 
 def fold(name: object) -> str:
@@ -71,13 +72,14 @@ def check_matrix(values: Any, name: str = "X", n_rows: int | None = None) -> np.
         raise ValueError(f"{name} must hold numbers only: {error}") from None
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"{name} must be a matrix with at least one row; its shape is {matrix.shape}.")
-    if n_rows is not None and len(matrix) != n_rows:
-        hint = " It looks transposed: each image is a row." if matrix.shape[1] == n_rows else ""
-        raise ValueError(f"{name} has {len(matrix)} rows, but there are labels for {n_rows} images.{hint}")
+    height, width = matrix.shape
+    if n_rows not in (None, height):
+        hint = " It looks transposed: each image is a row." if width == n_rows else ""
+        raise ValueError(f"{name} has {height} rows, but there are labels for {n_rows} images.{hint}")
     if get_config()["assume_finite"]:  # scikit-learn's switch, for callers that have checked already
         return matrix
     with np.errstate(invalid="ignore"):  # only NaN and infinity survive multiplying by zero
-        rows = np.flatnonzero(matrix @ np.zeros(matrix.shape[1], matrix.dtype))
+        rows = np.flatnonzero(matrix @ np.zeros(width, matrix.dtype))
     if len(rows):
         raise ValueError(f"{name} has NaN or infinite values in rows {listed(rows)} (counting from 0).")
     return matrix
@@ -106,8 +108,9 @@ def columns_for(model: Any, output: Any, wanted: Iterable, remedy: str = CONTRAC
         raise ValueError(f"{name} has {len(classes)} classes_, but an output of shape {output.shape}. {CONTRACT}")
 
     columns = positions(classes, names)
-    if (columns < 0).any():
-        raise ValueError(f"{name} gives no score to {listed(names[columns < 0])}. {remedy}")
+    left_out = names[columns < 0]
+    if left_out.size:
+        raise ValueError(f"{name} gives no score to {listed(left_out)}. {remedy}")
     output = output.take(columns, axis=1)
     if pd.isna(output).any():
         raise ValueError(f"{name} gave scores that are NaN.")

@@ -35,7 +35,7 @@ class Chapter:
     on_own_data: bool
 
     @classmethod
-    def read(cls, path: Path) -> "Chapter":
+    def read(cls, path: Path) -> Chapter:
         """Read the chapter in this file."""
         notebook = json.loads(path.read_bytes())
         defaults: dict[str, Any] = {}

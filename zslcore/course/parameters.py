@@ -139,5 +139,5 @@ def _is_path(name: str, value: Any) -> bool:
 def _literal(source: Any, otherwise: Any) -> Any:
     try:
         return ast.literal_eval(source)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return otherwise

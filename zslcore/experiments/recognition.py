@@ -149,7 +149,7 @@ class RecognitionProtocol:
             records += [_about(name, model) | {"metric": metric, "value": value} for metric, value in values.items()]
         return self.rows(records, condition="generalized" + ", names" * self.names_only)
 
-    def with_seen_test_images(self) -> "RecognitionProtocol":
+    def with_seen_test_images(self) -> RecognitionProtocol:
         """The protocol of the generalised setting, in which some images of each seen class are not trained on."""
         train = self.data.train
         if (train | self.data.unseen).all():

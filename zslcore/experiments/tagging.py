@@ -81,7 +81,7 @@ class TaggingProtocol:
         other.counts, other.condition = counts, condition
         return other
 
-    def counted_elsewhere(self) -> "TaggingProtocol":
+    def counted_elsewhere(self) -> TaggingProtocol:
         """Train on half of the training images, and count in the other half."""
         kept = ~self.data.train | (np.random.default_rng(self.seed).random(len(self.data.train)) < 0.5)
         counts = Cooccurrence.from_labels(self.data.labels[~kept].fillna(0))

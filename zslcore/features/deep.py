@@ -1,6 +1,5 @@
 """Features from a pretrained network, through timm (the `deep` extra)."""
 
-import difflib
 from functools import lru_cache
 from pathlib import Path
 
@@ -48,24 +47,13 @@ class DeepFeatures(PretrainedEncoder):
         return _load(self.model, self.size, self.device, self.weights())
 
 
-def check_model_name(model: str) -> None:
-    """Refuse an architecture, or a tag after its dot, that timm does not know, before anything is downloaded."""
-    timm = deep_extra("timm")
-    known = [*timm.list_models(pretrained=True), *timm.list_models()]
-    if ":" not in model and model not in known:
-        hint = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(model, known, n=1))
-        raise ValueError(f"timm has no model called {model!r}.{hint}")
-
-
 @lru_cache(maxsize=1)
 def _load(model: str, size: int, wanted_device: str | None, weights: str) -> Network:
     """`weights` is here so that a folder with new weights is loaded again."""
     timm = deep_extra("timm")
-    check_model_name(model)
 
-    # Transformers are built for one size of image. A name on the hub tells its architecture only once it is built.
-    network = timm.create_model(model, pretrained=False, num_classes=0) if ":" in model else None
-    config = network.pretrained_cfg if network else timm.get_pretrained_cfg(model).to_dict()
+    # Transformers are built for one size of image, and a name tells its architecture only once it is built.
+    config = timm.create_model(model, pretrained=False, num_classes=0).pretrained_cfg
     sized = {"img_size": size} if config.get("fixed_input_size") else {}
 
     network = timm.create_model(model, pretrained=True, num_classes=0, **sized)

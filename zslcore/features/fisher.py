@@ -1,5 +1,6 @@
 """Fisher vectors over dense SIFT, the image representation of COSTA's section 4.1."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
@@ -101,7 +102,7 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         check_positive(step=self.step, bin_sizes=self.bin_sizes, max_side=self.max_side)
         images = check_images(images)
         chosen = np.random.default_rng(self.random_state).permutation(len(images))[:VOCABULARY_IMAGES]
-        each = -(-self.n_descriptors // len(chosen))
+        each = math.ceil(self.n_descriptors / chosen.size)
 
         def draw(image: ImageLike) -> np.ndarray:
             pixels = np.asarray(read_image(image, self.max_side))
@@ -119,13 +120,14 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         from sklearn.decomposition import PCA  # slow to import, and a saved vocabulary needs neither
         from sklearn.mixture import GaussianMixture
 
-        pca = PCA(self.n_components, svd_solver="covariance_eigh").fit(sample.astype(float))
+        sample = sample.astype(float)
+        pca = PCA(self.n_components, svd_solver="covariance_eigh").fit(sample)
         mixture = GaussianMixture(
             self.n_gaussians, covariance_type="diag", reg_covar=1e-4, max_iter=30, tol=0.01,
             random_state=self.random_state,
         )  # fmt: skip
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            mixture.fit(pca.transform(sample.astype(float)))
+            mixture.fit(pca.transform(sample))
         self.components_ = pca.components_.astype(np.float32)
         # Moving the mixture by the sample's mean saves centring every descriptor later.
         self.means_ = mixture.means_ + pca.components_ @ pca.mean_
@@ -175,15 +177,16 @@ class FisherVectors(TransformerMixin, BaseEstimator):
         """
         mean, variance, weight = self.means_, self.variances_, self.weights_[:, None]
         # A Gaussian's log density is linear in (z, z^2, 1), and its gradients need the sums of those.
-        constant = np.log(weight) - 0.5 * (mean**2 / variance + np.log(variance)).sum(1, keepdims=True)
+        square = mean**2
+        constant = np.log(weight) - 0.5 * (square / variance + np.log(variance)).sum(1, keepdims=True)
         log_density = np.hstack([mean / variance, -0.5 / variance, constant]).astype(np.float32)
 
         sums = np.zeros(log_density.shape)
         d = self.n_components
         for block in blocks:
             powers = np.empty((2 * d + 1, len(block)), np.float32)
-            np.matmul(self.components_, block.T, out=powers[:d])
-            np.square(powers[:d], out=powers[d:-1])
+            z = np.matmul(self.components_, block.T, out=powers[:d])
+            np.square(z, out=powers[d:-1])
             powers[-1] = 1
             score = log_density @ powers
             share = np.exp(np.maximum(score - score.max(axis=0), -40))  # tinier numbers are slow
@@ -191,6 +194,6 @@ class FisherVectors(TransformerMixin, BaseEstimator):
 
         first, second, mass = sums[:, :d], sums[:, d:-1], sums[:, -1:]
         by_mean = (first - mass * mean) / np.sqrt(variance * weight)
-        by_variance = ((second - 2 * mean * first + mass * mean**2) / variance - mass) / np.sqrt(2 * weight)
-        gradient = np.concatenate([by_mean.ravel(), by_variance.ravel()])
-        return power_normalise(gradient[None])[0]
+        by_variance = ((second - 2 * mean * first + mass * square) / variance - mass) / np.sqrt(2 * weight)
+        gradient = np.reshape([by_mean, by_variance], (1, -1))
+        return power_normalise(gradient)[0]

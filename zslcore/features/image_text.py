@@ -25,6 +25,7 @@ PROMPTS = ("{}", "a photo of a {}.", "a photo containing {}.", "there is a {} in
 BACKGROUND = list(map(str.format, cycle(PROMPTS), NOUNS))  # one sentence a noun is enough, and four times as quick
 TEXTS_AT_ONCE = 32
 GRID = 7  # regions along each side of an image
+N_REGIONS = GRID**2
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +36,7 @@ class Background:
     n_features: int
 
     @classmethod
-    def of(cls, vectors: np.ndarray) -> "Background":
+    def of(cls, vectors: np.ndarray) -> Background:
         """Wrap an array of shape (n_nouns, n_features)."""
         return cls(vectors.astype(np.float32).tobytes(), vectors.shape[1])
 
@@ -186,8 +187,8 @@ def pool_regions(head: Any, patches: Any) -> Any:
     side = round(patches.shape[1] ** 0.5)
     band = np.arange(side) * GRID // side
     region_of_patch = (band[:, None] * GRID + band).ravel()
-    outside = deep_extra("torch").tensor(np.arange(GRID**2)[:, None] != region_of_patch, device=patches.device)
+    outside = deep_extra("torch").tensor(np.arange(N_REGIONS)[:, None] != region_of_patch, device=patches.device)
 
-    probes = head.probe.expand(len(patches), GRID**2, -1)
+    probes = head.probe.expand(len(patches), N_REGIONS, -1)
     pooled, _ = head.attention(probes, patches, patches, attn_mask=outside, need_weights=False)
     return pooled + head.mlp(head.layernorm(pooled))

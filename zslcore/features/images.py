@@ -131,10 +131,11 @@ def _eight_bit(image: Image.Image) -> Image.Image:
 
 
 def _from_array(pixels: np.ndarray) -> Image.Image:
-    if not pixels.size or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (2,), (3,), (4,)]:
+    channels = pixels.shape[2:]
+    if not pixels.size or pixels.ndim < 2 or channels not in [(), (1,), (2,), (3,), (4,)]:
         raise ValueError(f"an image is (height, width) or (height, width, channels), not {pixels.shape}")
     if pixels.dtype != np.uint8:
-        has_opacity = pixels.shape[2:] in [(2,), (4,)]  # which has a range of its own
+        has_opacity = channels in [(2,), (4,)]  # which has a range of its own
         pixels = np.dstack([_stretched(part) for part in (np.dsplit(pixels, [-1]) if has_opacity else [pixels])])
     return _eight_bit(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
 
@@ -197,10 +198,11 @@ def listing_broken(images: Sequence[ImageLike]) -> Iterator[None]:
 
 def map_images(function: Callable, images: Sequence[ImageLike], n_jobs: int, verbose: bool) -> list:
     """Apply `function` to short lists of images in parallel, and join its results: one per image."""
-    size = min(8, len(images) // 16 + 1)  # enough to spread joblib's cost, and few enough for a network's memory
-    batches = ([file_bytes(image) for image in images[part]] for part in gen_batches(len(images), size))
+    n_images = len(images)
+    size = min(8, n_images // 16 + 1)  # enough to spread joblib's cost, and few enough for a network's memory
+    batches = ([file_bytes(image) for image in images[part]] for part in gen_batches(n_images, size))
     results: list = []
-    with listing_broken(images), tqdm(total=len(images), unit="image", disable=not verbose) as bar:
+    with listing_broken(images), tqdm(total=n_images, unit="image", disable=not verbose) as bar:
         for done in parallel_map(function, batches, n_jobs):
             results.extend(done)
             bar.update(len(done))

@@ -34,8 +34,9 @@ class Network:
         torch = deep_extra("torch")
         device, dtype = hardware(self.device)
 
-        squares = np.array([read_square(image, self.size) for image in images])
-        pixels = (squares / np.float32(255) - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
+        pixels = np.array([read_square(image, self.size) for image in images]) / np.float32(255)
+        pixels -= self.mean
+        pixels /= self.std
 
         with nullcontext() if device == "cpu" else _GPU_TURN, torch.inference_mode():
             batch = torch.from_numpy(pixels).permute(0, 3, 1, 2).to(device, dtype)
@@ -112,10 +113,7 @@ def hardware(device: str | None = None) -> tuple[str, Any]:
     device = device or str(torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu")
     if device != "cpu" and _works(device):
         return device, torch.float32
-
-    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL")  # PyTorch's switch for using fewer instructions
-    allowed = any(name in limit.upper() for name in ("ALL", "DEFAULT", "BF16", "FP16", "AMX", "AVX10"))
-    return "cpu", torch.bfloat16 if allowed and torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return "cpu", torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def _works(device: str) -> bool:

@@ -4,6 +4,7 @@ Each is written atomically and never changed, so runs can share the cache and a 
 """
 
 import hashlib
+import math
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -25,10 +26,10 @@ class StoredRegions:
 
     path: Path
     row: int
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        size = self.shape[0] * self.shape[1]
+        size = math.prod(self.shape)
         return np.fromfile(self.path, np.int8, size, offset=self.row * size).reshape(self.shape)
 
 
@@ -79,7 +80,7 @@ def _entries(path: Path) -> Iterator[tuple[str, Stored]]:
     shape = tuple(map(int, shard.get("regions_shape", ())))
     whole = file.exists() and file.stat().st_size == np.prod(shape)
     for row, key in enumerate(shard.get("keys", ())):
-        yield key, Stored(shard["vectors"][row], StoredRegions(file, row, (shape[1], shape[2])) if whole else None)
+        yield key, Stored(shard["vectors"][row], StoredRegions(file, row, shape[1:]) if whole else None)
 
 
 def settings(encoder: Any) -> list:
@@ -111,7 +112,7 @@ def load_arrays(path: Path, *names: str) -> dict[str, np.ndarray]:
     try:
         with path.open("rb") as file, np.load(file) as stored:
             version, arrays = int(stored["format_version"]), {name: stored[name] for name in names if name in stored}
-    except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
+    except FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError:
         return {}
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} was written by a newer zslcore (format {version}). Upgrade to read it.")

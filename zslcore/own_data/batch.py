@@ -34,7 +34,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def encoded(self, encoder: Any, regions: bool = True) -> "Batch":
+    def encoded(self, encoder: Any, regions: bool = True) -> Batch:
         """The images that can be read, with their features, through the cache."""
         if not self.images:
             return self
@@ -72,13 +72,6 @@ class Batch:
 def row_names(n: int) -> list[str]:
     """What rows of features are called when they come without names."""
     return [f"row {number}" for number in range(1, n + 1)]
-
-
-def read_batch(paths: list, encoder: Any, n_features: int, feature_names: list[str], regions: bool = True) -> Batch:
-    """The encoded images in some folders and files or, where there is no encoder, a file of ready features."""
-    if encoder is None:
-        return features_in(paths, n_features, feature_names)
-    return images_in(paths).encoded(encoder, regions)
 
 
 def images_in(paths: list) -> Batch:

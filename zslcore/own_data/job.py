@@ -10,7 +10,7 @@ from IPython.display import HTML
 
 from zslcore.experiments.loading import with_features
 from zslcore.own_data.advice import plain_errors
-from zslcore.own_data.batch import Batch, image_id, read_batch, row_names
+from zslcore.own_data.batch import Batch, image_id, row_names
 from zslcore.own_data.estimate import NOT_ESTIMATED, Estimate
 from zslcore.own_data.gallery import HEAD, Section, gallery
 from zslcore.own_data.keywords import write_keywords
@@ -114,12 +114,7 @@ class Job(ABC):
             Another folder, such as next week's. By default, the images that `describe` says.
         """
         self._follow_answers()
-        if images is None:
-            return self.predictions()
-        data = self.data
-        return self.model.apply(
-            read_batch([images], data.encoder, data.X.shape[1], data.feature_names, self.uses_regions)
-        )
+        return self.predictions() if images is None else self.model.apply(self.model.read([images]))
 
     def predictions(self) -> Predictions:
         """What the model, as it stands, says of the images that `describe` says."""

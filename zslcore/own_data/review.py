@@ -41,7 +41,7 @@ LAYOUT, BUTTON_STYLE = widgets.Layout(), widgets.ButtonStyle()
 class Card(widgets.VBox):
     """One image with its state, and the buttons that answer about it. A second click changes nothing."""
 
-    def __init__(self, view: "LabelView", label: str, row: int) -> None:
+    def __init__(self, view: LabelView, label: str, row: int) -> None:
         self.collection, self.row = view.job.collection, row
         self.picture, self.fault = widgets.HTML(layout=LAYOUT), widgets.HTML(layout=LAYOUT)
         self.buttons = {

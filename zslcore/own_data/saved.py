@@ -13,7 +13,7 @@ import pandas as pd
 
 import zslcore
 from zslcore.features.cache import VOCABULARY
-from zslcore.own_data.batch import Batch, read_batch, row_names
+from zslcore.own_data.batch import Batch, features_in, images_in, row_names
 from zslcore.own_data.migration import upgrade
 from zslcore.own_data.migration.tagger import Format1Tagger
 from zslcore.own_data.predictions import NONE_OF_THESE, Predictions
@@ -96,9 +96,9 @@ class Model:
                 f"The weights of {self.encoder.model} are not those that this model was fitted with. "
                 "Put the earlier weights back, or run the job again."
             )
-        return read_batch(
-            paths, self.encoder, self.estimator.n_features_in_, self.feature_names, self.task == "tagging"
-        )
+        if self.encoder is None:
+            return features_in(paths, self.estimator.n_features_in_, self.feature_names)
+        return images_in(paths).encoded(self.encoder, regions=self.task == "tagging")
 
     def apply(self, batch: Batch) -> Predictions:
         """`predict`, for images that are already encoded.
@@ -153,8 +153,7 @@ def load_model(run: str | Path, device: str | None = None) -> Model:
     Model
         Its `predict(images)` takes a folder or a list of files, and gives the table of predictions.csv.
     """
-    run = Path(run).expanduser()
-    folder = run.parent if run.name in (DESCRIPTION, ARRAYS) else run
+    folder = Path(run).expanduser()
     for name in (DESCRIPTION, ARRAYS):
         if not (folder / name).is_file():
             raise FileNotFoundError(f"{folder} has no {name}. Give the folder that `zslcore run your_own_data` wrote.")

@@ -291,7 +291,7 @@ def read_captions(path: Path) -> list[str]:
     if suffix == ".json":
         try:
             pairs = [(entry["image_id"], entry["caption"]) for entry in read_json(path)["annotations"]]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise ValueError(f"{path} is not COCO's captions: annotations with image_id and caption.") from None
     elif suffix in TABLE_SUFFIXES:
         table = read_table(path)

@@ -1,6 +1,7 @@
 """Open a saved model of format 1, which stored the attributes of every fitted object as a tree."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,20 @@ from zslcore.own_data.migration import classifier, tagger
 def upgrade(description: dict, stored: Mapping) -> tuple[dict, dict]:
     """The description and the arrays of format 2."""
     model = _plain(description["model"], stored)
-    estimator, encoder = model["estimator"], model["encoder"]
-    kind, steps = ("Format1Tagger", tagger) if model["task"] == "tagging" else ("ZeroShotClassifier", classifier)
-    arrays = steps.upgrade(estimator)
+    estimator, encoder = model.estimator, model.encoder
+    kind, steps = ("Format1Tagger", tagger) if model.task == "tagging" else ("ZeroShotClassifier", classifier)
+    about = vars(model) | {"estimator": kind, "classes": estimator.classes_, "weights": ""}
 
+    arrays = steps.upgrade(estimator)
     if encoder:
-        name, settings = encoder.pop("class"), {key: value for key, value in encoder.items() if not key.endswith("_")}
-        arrays |= {f"encoder.{key}": encoder[key] for key in VOCABULARY if key in encoder}
-        encoder = {"class": name, "settings": settings}
-    classes = np.asarray(estimator["classes_"]).tolist()
-    return model | {"estimator": kind, "classes": classes, "encoder": encoder, "weights": ""}, arrays
+        settings = vars(encoder)
+        arrays |= {f"encoder.{key}": settings.pop(key) for key in VOCABULARY if key in settings}
+        about["encoder"] = {"class": settings.pop("class_name"), "settings": settings}
+    return about, arrays
 
 
 def _plain(node: Any, stored: Mapping) -> Any:
-    """The tree as plain values. An object becomes a dict of its attributes."""
+    """The tree as plain values. An object keeps only its attributes and its class's name."""
     match node:
         case list(items) | {"tuple": items}:
             return [_plain(item, stored) for item in items]
@@ -36,5 +37,5 @@ def _plain(node: Any, stored: Mapping) -> Any:
         case {"array": place}:
             return stored[place]
         case {"class": name, "attributes": attributes}:
-            return {"class": name} | {key: _plain(item, stored) for key, item in attributes.items()}
+            return SimpleNamespace({key: _plain(item, stored) for key, item in attributes.items()}, class_name=name)
     return node

@@ -15,12 +15,12 @@ from zslcore.validation import check_matrix
 FITTED = ("dual_coef_", "name_coef_", "intercept_", "thresholds_", "answers_", "fingerprints_")
 
 
-def upgrade(estimator: dict) -> dict[str, np.ndarray]:
+def upgrade(estimator: SimpleNamespace) -> dict[str, np.ndarray]:
     """The arrays that prediction needs, by name."""
-    values = estimator["kernel_"] | {name: estimator[name] for name in FITTED}
-    if names := estimator["names_"]:
-        values |= {key: [names["plain"][key], names["whitened"][key]] for key in names["plain"]}
-        values |= {"columns": names["columns"], "weights": names["weights"]}
+    values = vars(estimator.kernel_) | {name: getattr(estimator, name) for name in FITTED}
+    if names := estimator.names_:
+        values |= {key: [plain, getattr(names.whitened, key)] for key, plain in vars(names.plain).items()}
+        values |= {"columns": names.columns, "weights": names.weights}
     return {name: np.asarray(value) for name, value in values.items()}
 
 

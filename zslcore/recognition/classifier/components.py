@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zslcore.numerics import feature_units, power_normalise, subsample, top_directions
+from zslcore.numerics import feature_units, power_normalise, ridged, subsample, top_directions
 
 FEWEST_COMPONENTS, MOST_COMPONENTS = 512, 1024
 IMAGES_PER_COMPONENT = 4  # fewer cannot measure the scatter along it
@@ -39,7 +39,7 @@ def whitening(scatter: np.ndarray, shrinkage: float) -> np.ndarray:
 
 
 def _shrunk(scatter: np.ndarray, shrinkage: float) -> np.ndarray:
-    return scatter / (scatter.diagonal().mean() or 1) + float(shrinkage) * np.eye(len(scatter), dtype=scatter.dtype)
+    return ridged(scatter / (scatter.diagonal().mean() or 1), float(shrinkage))
 
 
 def _top_eigenvectors(gram: np.ndarray, k: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zslcore.numerics import centre_and_length, group_sums, spd_solve, unit_rows
+from zslcore.numerics import centre_and_length, group_sums, ridged, spd_solve, unit_rows
 from zslcore.recognition.task import Task
 from zslcore.validation import check_positive
 
@@ -40,8 +40,7 @@ class CentredSpace:
 
     def regression(self) -> np.ndarray:
         """The ridge regression from embedded images to their attribute rows: (n_components, n_attributes)."""
-        ridged = self.gram + REGRESSION_RIDGE * np.eye(len(self.gram), dtype=np.float32)
-        return spd_solve(ridged, self.cross)
+        return spd_solve(ridged(self.gram, REGRESSION_RIDGE), self.cross)
 
 
 def centred_space(task: Task, n_components: int, seed: int) -> CentredSpace:
@@ -55,6 +54,7 @@ def centred_space(task: Task, n_components: int, seed: int) -> CentredSpace:
     middle, spread = centre_and_length(task.seen)
     seen, unseen = (task.seen - middle) / spread, unit_rows(task.unseen - middle)
 
-    gram = points.T @ points / len(points)
-    cross = group_sums(points, task.codes, len(seen)).T @ seen / len(points)
+    n_images = len(points)
+    gram = points.T @ points / n_images
+    cross = group_sums(points, task.codes, len(seen)).T @ seen / n_images
     return CentredSpace(directions / length, centre / length, seen, unseen, gram, cross)

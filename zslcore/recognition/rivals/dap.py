@@ -81,12 +81,13 @@ class DAP(BaseLearner):
             raise ValueError("No attribute differs between the seen classes.")
 
         self.class_vectors_ = (task.unseen > threshold)[:, varies].astype(float)
-        self.prior_ = present[:, varies].mean(axis=0)
-        targets = present[:, varies][task.codes]
+        present = present[:, varies]
+        self.prior_, targets = present.mean(axis=0), present[task.codes]
 
         # Every fifth image, class by class, so that each attribute is as common there as in the rest.
-        shuffled = np.random.default_rng(self.random_state).permutation(len(task.X))
-        calibrating = np.isin(np.arange(len(task.X)), np.lexsort([shuffled, task.codes])[::5])
+        n_images = len(task.X)
+        shuffled = np.random.default_rng(self.random_state).permutation(n_images)
+        calibrating = np.isin(np.arange(n_images), np.lexsort([shuffled, task.codes])[::5])
 
         svm = LinearSVMs(C, tol=1e-3).fit(task.X[~calibrating], targets[~calibrating])
         scores = svm.decision_function(task.X[calibrating])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zslcore.numerics import group_sums, spd_solve
+from zslcore.numerics import group_sums, ridged, spd_solve
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.task import Task
 
@@ -73,7 +73,7 @@ class ESZSL(BaseLearner):
 
     def _learn(self, task: Task, gamma: float, lam: float) -> None:
         A = task.seen.astype(float)
-        by_attribute = spd_solve(A.T @ A + lam * np.eye(A.shape[1]), A.T).T
+        by_attribute = spd_solve(ridged(A.T @ A, lam), A.T).T
         self.weights_ = (task.once(_class_regressions, gamma) @ by_attribute).astype(np.float32)
         self.class_vectors_ = task.unseen
 
@@ -83,5 +83,4 @@ class ESZSL(BaseLearner):
 
 def _class_regressions(task: Task, gamma: float) -> np.ndarray:
     """(X'X + gamma I)^-1 X'Y."""
-    ridged = task.gram + gamma * np.eye(len(task.gram), dtype=task.gram.dtype)
-    return spd_solve(ridged, group_sums(task.X, task.codes, len(task.seen)).T)
+    return spd_solve(ridged(task.gram, gamma), group_sums(task.X, task.codes, len(task.seen)).T)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zslcore.numerics import ridged
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.simplex import convex_weights
 from zslcore.recognition.task import Task
@@ -115,8 +116,9 @@ def _image_side(task: Task, C: float, n_atoms: int, n_iter: int, seed: int) -> t
     X, match = task.X, np.where(task.one_hot, np.float32(1), np.float32(-1))
     D = task.once(Task.top_directions, n_atoms, seed).T
     for step in range(n_iter + 1):
-        coder = np.linalg.inv(D @ D.T + CODE_RIDGE * np.eye(len(D))).astype(np.float32)
-        z_t = X @ (coder @ D).T
+        coder = np.linalg.inv(_normal_matrix(D.T)).astype(np.float32)
+        encoder = coder @ D
+        z_t = X @ encoder.T
         svm = LinearSVMs(C, tol=1e-3).fit(z_t, task.one_hot)
         if step == n_iter:
             break
@@ -127,9 +129,12 @@ def _image_side(task: Task, C: float, n_atoms: int, n_iter: int, seed: int) -> t
 
         D = _least_squares(z_t, X)
         D /= np.maximum(1, np.linalg.norm(D, axis=1, keepdims=True))
-    return svm, coder @ D
+    return svm, encoder
 
 
 def _least_squares(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    normal = codes.T @ codes + CODE_RIDGE * np.eye(codes.shape[1])
-    return np.linalg.solve(normal, codes.T @ targets).astype(np.float32)
+    return np.linalg.solve(_normal_matrix(codes), codes.T @ targets).astype(np.float32)
+
+
+def _normal_matrix(columns: np.ndarray) -> np.ndarray:
+    return ridged((columns.T @ columns).astype(float), CODE_RIDGE)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from zslcore.numerics import spd_solve, unit_rows
+from zslcore.numerics import ridged, spd_solve, unit_rows
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.rivals.centred import centred_space
 from zslcore.recognition.rivals.graphs import neighbour_graph, normalised, propagate
@@ -106,7 +106,7 @@ class KodirovUDA(BaseLearner):
 
         # The seen images' codes are their attribute rows, so their dictionary is a ridge regression.
         shares = task.one_hot.mean(axis=0)
-        code_gram = (space.seen.T * shares) @ space.seen + SOURCE_RIDGE * np.eye(space.seen.shape[1])
+        code_gram = ridged((space.seen.T * shares) @ space.seen, SOURCE_RIDGE)
         self.dictionary_ = spd_solve(code_gram, space.cross.T).astype(np.float32)
 
     def _embed(self, X: np.ndarray) -> np.ndarray:
@@ -138,10 +138,11 @@ def sparse_codes(
     n_steps: int = CODING_STEPS,
 ) -> np.ndarray:
     """The codes Y that minimise |X - Y D|^2 + weight |Y - expected|^2 + sparsity |Y|_1, by FISTA."""
-    hessian = D @ D.T + weight * np.eye(len(D), dtype=D.dtype)
+    hessian = ridged(D @ D.T, weight)
     target = X @ D.T + weight * expected
     curvature = float(np.linalg.eigvalsh(hessian)[-1])
-    momentum = (curvature**0.5 - weight**0.5) / (curvature**0.5 + weight**0.5)
+    steepest, flattest = curvature**0.5, weight**0.5
+    momentum = (steepest - flattest) / (steepest + flattest)
     threshold = sparsity / (2 * curvature)
 
     codes = ahead = start
@@ -154,5 +155,5 @@ def sparse_codes(
 
 def adapted_dictionary(X: np.ndarray, codes: np.ndarray, source: np.ndarray, adaptation: float) -> np.ndarray:
     """The D that minimises |X - codes D|^2 / n + adaptation |D - source|^2."""
-    gram = codes.T @ codes / len(X) + adaptation * np.eye(len(source), dtype=source.dtype)
-    return spd_solve(gram, codes.T @ X / len(X) + adaptation * source)
+    n = len(X)
+    return spd_solve(ridged(codes.T @ codes / n, adaptation), codes.T @ X / n + adaptation * source)

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import linalg
 
-from zslcore.numerics import unit_rows
+from zslcore.numerics import ridged, unit_rows
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.rivals.centred import centred_space
 from zslcore.recognition.rivals.graphs import neighbour_graph, normalised, propagate
@@ -134,11 +134,12 @@ def multiview_cca(views: list[np.ndarray], ridge: float, n_axes: int) -> list[np
     """
     joined = np.hstack(views, dtype=float)
     joined -= joined.mean(axis=0)
-    C = joined.T @ joined / len(joined) + ridge * np.eye(joined.shape[1])
+    C = ridged(joined.T @ joined / len(joined), ridge)
 
-    view_of = np.repeat(np.arange(len(views)), [view.shape[1] for view in views])
+    numbers = range(len(views))
+    view_of = np.repeat(numbers, [view.shape[1] for view in views])
     B = np.where(view_of[:, None] == view_of, C, 0)
 
     eigenvalues, axes = linalg.eigh(C, B)
     weighted = (axes * eigenvalues**POWER)[:, -n_axes:].astype(np.float32)
-    return [weighted[view_of == index] for index in range(len(views))]
+    return [weighted[view_of == index] for index in numbers]

@@ -50,16 +50,16 @@ class RankingLearner(BaseLearner):
         # Stochastic gradient descent. The average over its second half is steadier than its last step.
         rng = np.random.default_rng(self.random_state)
         W, total = np.zeros((2, X.shape[1], A.shape[1]), np.float32)
-        squared_gradients = 0.0
+        squared_gradients, halfway = 0.0, self.n_steps // 2
         for step in range(self.n_steps):
             batch = rng.integers(len(X), size=BATCH_SIZE)
             gradient = ridge * W + self._loss_gradient(W, X[batch], task.codes[batch], A)
             squared_gradients += float(np.vdot(gradient, gradient))
             W -= FIRST_STEP * gradient / (squared_gradients**0.5 or 1)
 
-            if step >= self.n_steps // 2:
+            if step >= halfway:
                 total += W
-        self.weights_ = total / (self.n_steps - self.n_steps // 2)
+        self.weights_ = total / (self.n_steps - halfway)
 
     def _loss_gradient(self, W: np.ndarray, X: np.ndarray, codes: np.ndarray, A: np.ndarray) -> np.ndarray:
         scores, own = X @ W @ A.T, (np.arange(len(X)), codes)
@@ -129,7 +129,7 @@ class SJE(RankingLearner):
     """
 
     def _rival_weights(self, violations: np.ndarray) -> np.ndarray:
-        worst = np.arange(violations.shape[1]) == violations.argmax(axis=1)[:, None]
+        worst = np.arange(violations.shape[1]) == violations.argmax(axis=1, keepdims=True)
         return worst & (violations > 0)
 
 
@@ -185,8 +185,8 @@ class ALE(RankingLearner):
     def _rival_weights(self, violations: np.ndarray) -> np.ndarray:
         places = np.arange(1, violations.shape[1] + 1)
         weight_at_rank = np.append(0, np.cumsum(1 / places) / places)
-        rank = (violations > 0).sum(axis=1)
-        return (violations > 0) * weight_at_rank[rank][:, None]
+        violated = violations > 0
+        return violated * weight_at_rank[violated.sum(axis=1, keepdims=True)]
 
 
 class DeViSE(RankingLearner):

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.linear_model import Ridge
 
+from zslcore.numerics import ridged
 from zslcore.tagging.cooccurrence import Cooccurrence
 
 
@@ -54,7 +55,7 @@ def logistic_from_moments(Z: np.ndarray, correlation: np.ndarray, prevalence: np
 
 def _quality(ridge: float, counted: np.ndarray, true: np.ndarray) -> float:
     """How well each known label correlates with a linear guess, made from its counts with the other known labels."""
-    inverse = np.linalg.inv(true + ridge * np.eye(len(true)))
+    inverse = np.linalg.inv(ridged(true, ridge))
     weights = inverse @ counted
     weights -= inverse * weights.diagonal() / inverse.diagonal()  # the same regression, without the label itself
     variance = np.vecdot(weights, true @ weights, axis=0)

@@ -264,13 +264,13 @@ class ZeroShotTagger(BaseEstimator):
         chances, evidence = self.fitted_proba(), self._evidence
         yes, no = np.sum(self._answers == 1, axis=0), np.sum(self._answers == 0, axis=0)
         table = {
-            "evidence": map(_in_words, evidence.named, evidence.counted, evidence.stated, yes + no),
+            "evidence": map(_in_words, evidence.named, evidence.counted, evidence.stated, yes + no, strict=True),
             "prevalence": self.prevalence_,
             "threshold": self.thresholds_,
             "yes": yes,
             "no": no,
             "tagged": np.sum(chances >= self.thresholds_, axis=0),
-            "finding": map(_finding, chances.T, self.thresholds_),
+            "finding": map(_finding, chances.T, self.thresholds_, strict=True),
         }
         return pd.DataFrame(table, evidence.annotations.columns.rename("label"))
 

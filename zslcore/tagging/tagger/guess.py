@@ -88,7 +88,7 @@ class Guess:
         by_name = self.calibrated & (evidence.counted != "counts")
         prevalence = np.select([stated > 0, by_name[described]], [stated, expit(name).mean(axis=0)], counted_share)
         log_odds = name + Z.values @ weights
-        return expit(log_odds + list(map(shift_for, log_odds.T, prevalence)))
+        return expit(log_odds + list(map(shift_for, log_odds.T, prevalence, strict=True)))
 
     def _regress(self, features: KernelFeatures, targets: np.ndarray, columns: np.ndarray) -> None:
         """Fit these labels' targets, and turn each image's left-out score into a probability by Platt scaling."""

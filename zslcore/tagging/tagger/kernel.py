@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg
 
-from zslcore.numerics import by_blocks, centre_and_length, feature_units, spd_inverse
+from zslcore.numerics import by_blocks, centre_and_length, feature_units, ridged, spd_inverse
 
 RIDGE = 0.7
+JITTER = 0.01  # against rounding only: copies of an image would make the landmarks' kernel singular
 BLOCK = 4096  # images at a time, which bounds the memory
 
 
@@ -57,8 +58,7 @@ class KernelFeatures:
 
     def __init__(self, X: np.ndarray, landmarks: np.ndarray) -> None:
         self.kernel = Kernel.on(X[landmarks])
-        among_landmarks = gaussian(self.kernel.landmarks, self.kernel.landmarks)
-        among_landmarks[np.diag_indices(len(landmarks))] += 0.01  # copies of an image would make it singular
+        among_landmarks = ridged(gaussian(self.kernel.landmarks, self.kernel.landmarks), JITTER)
         self.factor = linalg.cholesky(among_landmarks.T, lower=True, check_finite=False)
         self.values = by_blocks(lambda block: self._solve(self.kernel(block).T, "N").T, X, BLOCK)
         self.mean = self.values.mean(axis=0)
@@ -76,7 +76,7 @@ class Ridge:
 
     def __init__(self, features: np.ndarray) -> None:
         self.features = features
-        self.inverse = spd_inverse(features.T @ features + RIDGE * np.eye(features.shape[1], dtype=np.float32))
+        self.inverse = spd_inverse(ridged(features.T @ features, RIDGE))
 
     def weights(self, targets: np.ndarray) -> np.ndarray:
         """w, for each column of the targets."""
