@@ -83,7 +83,7 @@ def cached(scratch, n=10_000):
         clicks = [timed(job.answer, name, row, i % 2)[1] for i, row in enumerate(rows)]
         questions = timed(job.model.estimator.to_review, name, 12)[1]
         print(
-            f"{n:,} photographs: a new name {seconds:.2f} s, a click {np.median(clicks):.2f} s, questions {questions:.2f} s"
+            f"{n:,} images: a new name {seconds:.2f} s, a click {np.median(clicks):.2f} s, questions {questions:.2f} s"
         )
         del job
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")

@@ -24,8 +24,8 @@ ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
 # A module may import only from its own layer and those before it.
 LAYERS = [
-    "storage validation parallel numerics metrics", "svm svm_solver features tagging recognition", "datasets readers",
-    "experiments", "own_data course plots cli",
+    "storage validation parallel numerics logistic metrics", "svm svm_solver features tagging recognition", "readers",
+    "datasets", "experiments", "own_data course plots cli",
 ]  # fmt: skip
 
 
@@ -83,14 +83,16 @@ def imports_in(source):
 
 
 def test_imports_run_one_way():
-    methods, data = 1, 2
+    methods, data = 1, (2, 3)
     rank = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
     for path in ROOT.glob("zslcore/**/[!_]*.py"):
         own = path.relative_to(ROOT / "zslcore").parts[0].removesuffix(".py")
         for node in imports_in(path.read_text("utf-8")):
             used = node.module.split(".")[1]
             assert rank[used] <= rank[own], f"{path} imports {node.module}"
-            assert (rank[own], rank[used]) != (data, methods), f"{path} imports {node.module}"
+            assert rank[own] not in data or rank[used] != methods, f"{path} imports {node.module}"
+            is_a_papers = path.parent.name in ("tagging", "recognition")
+            assert not (is_a_papers and re.search(r"\.(tagger|classifier|rivals)\.", node.module)), path
             assert own not in ("tagging", "recognition") or used not in ("features", "storage")
 
 
@@ -102,7 +104,7 @@ def test_a_chapter_imports_from_zslcore_and_at_most_one_inner_module(path):
 
 def test_the_examples_of_the_protocols_run(capsys):
     run_examples(ROOT / "docs/protocols.md")
-    assert "ESZSL + SP-ZSR †" in capsys.readouterr().out
+    assert r"ESZSL + SP-ZSR$^\dagger$" in capsys.readouterr().out
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
@@ -120,4 +122,4 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
 
 def test_the_sweep_ends_in_one_table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert run_examples(ROOT / "docs/running.md")["summary"].shape == (8, 2)
+    assert run_examples(ROOT / "docs/running.md")["summary"].shape == (9, 2)

@@ -229,7 +229,9 @@ def _measure(truth: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> list
     """The summary's records, and then each class's."""
     actual, named = classes.searchsorted(truth), scores.argmax(axis=1)
     numbers = np.arange(len(classes))
-    precision, recall, _, _ = precision_recall_fscore_support(actual, named, labels=numbers, zero_division=0)
+    precision, recall, _, _ = precision_recall_fscore_support(
+        actual, named, labels=numbers, average=None, zero_division=0
+    )
     by_class = {
         "precision": precision,
         "recall": recall,

@@ -53,8 +53,9 @@ def distinct_images(X: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarra
 
     Returns the rows that are kept, in an order that does not depend on X's, and each row's place among them.
 
-    >>> distinct_images(np.array([[1.0, 0], [0, 1], [1, 0.001]]), radius=0.1)[1].tolist()
-    [0, 1, 0]
+    >>> kept, place = distinct_images(np.array([[1.0, 0], [0, 1], [1, 0.001]]), radius=0.1)
+    >>> len(kept), bool(place[0] == place[2])
+    (2, True)
     """
     directions = np.random.default_rng(0).standard_normal((X.shape[1], N_SKETCHES), np.float32) / N_SKETCHES**0.5
     sketch = X @ directions

@@ -91,7 +91,7 @@ class DAP(BaseLearner):
 
         svm = LinearSVMs(C, tol=1e-3).fit(task.X[~calibrating], targets[~calibrating])
         scores = svm.decision_function(task.X[calibrating])
-        slopes, biases = zip(*map(fit_sigmoid, scores.T[:, :, None], targets[calibrating].T), strict=True)
+        slopes, biases = zip(*map(fit_sigmoid, scores.T[:, :, None], targets[calibrating].T, strict=True), strict=True)
         self.weights_, self.bias_ = slopes * svm.coef_, np.ravel(slopes) * svm.intercept_ + biases
 
     def _embed(self, X: np.ndarray) -> np.ndarray:
