@@ -10,7 +10,7 @@ from zslcore.tagging.tagger.kernel import KernelFeatures, Ridge
 from zslcore.tagging.tagger.names import LINE_WITHOUT_REGIONS
 from zslcore.tagging.tagger.thresholds import NAME_THRESHOLD, best_threshold
 
-SMOOTHING = 2.0  # the log odds that a name gains where look-alikes are surer of it by a probability of 1
+SMOOTHING = 2.5  # the log odds that a name gains where look-alikes are surer of it by a probability of 1
 MOST_ANSWERS = 300  # a label with more annotations is learnt from them directly, which is far quicker
 
 
