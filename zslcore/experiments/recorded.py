@@ -39,7 +39,7 @@ def recorded(name: str) -> pd.DataFrame:
 
 def chosen_studies(studies: Mapping[str, Callable], names: Sequence[str]) -> dict[str, Callable]:
     """The named studies, or all. "costa" names each of its parts, such as "costa.sun09"."""
-    chosen = {}
+    chosen: dict[str, Callable] = {}
     for name in names or studies:
         parts = {key: study for key, study in studies.items() if f"{key}.".startswith(f"{name}.")}
         if not parts:

@@ -77,7 +77,7 @@ def fit_once(
         encoder.fit(list(training.values()))
         vocabulary, listed = {name: getattr(encoder, name) for name in VOCABULARY}, None
 
-    vars(encoder).update(vocabulary)
+    encoder.__dict__.update(vocabulary)
     if listed is None:
         save_arrays(path, images=np.array(list(training), bytes), **vocabulary)
     return encoder
@@ -94,7 +94,7 @@ def cached_features(encoder: Any, images: Sequence[Path], regions: bool = False)
     pairs = list(zip(keys, images, strict=True))
     missing = pd.Series({key: image for key, image in pairs if key not in found})
 
-    reasons = {}
+    reasons: dict[str, str] = {}
     with tqdm(total=len(missing), desc="features", unit="image", disable=missing.empty) as progress:
         for start in range(0, len(missing), SHARD_IMAGES):
             some = missing.iloc[start : start + SHARD_IMAGES]

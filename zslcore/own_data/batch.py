@@ -76,7 +76,8 @@ def row_names(n: int) -> list[str]:
 
 def images_in(paths: list) -> Batch:
     """The images in some folders and files. Those of a single folder are named from there down."""
-    named, notes = {}, []
+    named: dict[str, Path] = {}
+    notes = []
     for path in map(_existing, paths):
         top, (images, skipped) = (path, list_images(path)) if path.is_dir() else (path.parent, ([path], {}))
         notes += skipped_notes(skipped, len(images), top)

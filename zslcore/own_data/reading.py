@@ -81,7 +81,7 @@ def read_job(
     TaggingJob or RecognitionJob
         Call its `describe()`, `encode()`, `estimate()`, `fit()`, `review()`, `predict()` and `save()` in that order.
     """
-    names_file = new_names if os.path.isfile(os.path.expanduser(str(new_names))) else None
+    names_file: Any = new_names if os.path.isfile(os.path.expanduser(str(new_names))) else None
     leave_out = list(filter(None, map(_path, [predict, new_labels, answers, names_file])))  # not training data
     if task == "auto":
         task = tasks_of(dataset, new_labels, new_names, read_as, leave_out)[0]
@@ -142,8 +142,8 @@ def _tagging_job(data: Any, shared: dict, source: NewLabels, prevalence: Any, an
     # for, those that only the answers or the ready features name take their place.
     annotated = labels.notna().mean()
     asked = source.names or [name for name in [*log.answers, *with_vectors] if name not in map(log.name, labels)]
-    wanted = dict.fromkeys([*asked, *annotated.index[annotated < 0.5]])
-    wanted = [label for label in wanted if annotated.get(label) != 1]
+    candidates = dict.fromkeys([*asked, *annotated.index[annotated < 0.5]])
+    wanted = [label for label in candidates if annotated.get(label) != 1]
 
     if shared["by_name"]:
         check_names(wanted)

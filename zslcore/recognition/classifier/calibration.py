@@ -115,7 +115,7 @@ def calibrate(folds: list[tuple[Measurements, np.ndarray]], start: Calibration, 
         name_weight=float(calibration.name_weight),
         seen_penalty=best_penalty(scored) or 0.0,
         described_slope=slope.item(),
-        described_offset=offset.item(),
+        described_offset=float(offset),
         lowest_match=float(median - widening * (median - lowest)),
         largest_distance=max(1.0, distance.item()),  # never inside the training images' own
     )

@@ -239,7 +239,7 @@ class ZeroShotClassifier(Recogniser):
         arrays : dict of str to ndarray
             From `to_arrays`.
         """
-        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        values: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in arrays.items()}
 
         def rebuilt(part: Any) -> Any:
             return part(*(values[field.name] for field in fields(part)))
@@ -260,6 +260,7 @@ class ZeroShotClassifier(Recogniser):
         self.calibration_ = Calibration(name_weight=_name_weight(self.text_))
 
     def _fit_seen(self, X: np.ndarray, y: Any, attributes: Any, text: pd.DataFrame | None) -> None:
+        table: Any
         table, called = (text, "text") if attributes is None else (attributes, "attributes")
         task = Task.checked(X, y, table, needs_unseen=not self.generalized, called=called)
         if text is not None and text.shape[1] != X.shape[1]:

@@ -45,7 +45,7 @@ def logistic_from_moments(Z: np.ndarray, correlation: np.ndarray, prevalence: np
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(moments.shape)
         log_odds = design @ weights
-        value = np.logaddexp(0, log_odds).mean(axis=0) + np.vecdot(weights, penalty * weights / 2 - moments, axis=0)
+        value = np.logaddexp(0, log_odds).mean(axis=0) + np.sum(weights * (penalty * weights / 2 - moments), axis=0)
         gradient = design.T @ expit(log_odds) / len(design) + penalty * weights - moments
         return np.sum(value / variance), np.ravel(gradient / variance)  # so that rare labels count equally
 
@@ -58,5 +58,5 @@ def _quality(ridge: float, counted: np.ndarray, true: np.ndarray) -> float:
     inverse = np.linalg.inv(ridged(true, ridge))
     weights = inverse @ counted
     weights -= inverse * weights.diagonal() / inverse.diagonal()  # the same regression, without the label itself
-    variance = np.vecdot(weights, true @ weights, axis=0)
-    return np.sum(np.vecdot(weights, true, axis=0) / np.sqrt(variance + 1e-9))
+    variance = np.sum(weights * (true @ weights), axis=0)
+    return np.sum(np.sum(weights * true, axis=0) / np.sqrt(variance + 1e-9))
