@@ -36,8 +36,8 @@ def filled(Y: pd.DataFrame) -> pd.DataFrame:
 
 
 def typical_prevalence(Y: pd.DataFrame) -> float:
-    """How common to imagine a label: as common as the median known one."""
-    return float(np.clip(Y.mean().median(), 1 / (len(Y) + 1), 0.5))
+    """How common to imagine a label: as common as the known ones are on average."""
+    return float(np.clip(Y.mean().mean(), 1 / (len(Y) + 1), 0.5))
 
 
 def imagined_from_lines(lines: Mapping, Y: pd.DataFrame) -> pd.DataFrame:
