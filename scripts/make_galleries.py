@@ -49,8 +49,8 @@ def tagging(features):
 
 
 @cache
-def recognition(features, names_only=False):
-    return RecognitionProtocol(load("ucmerced", "recognition", features), names_only=names_only)
+def recognition(features):
+    return RecognitionProtocol(load("ucmerced", "recognition", features))
 
 
 def evenly(rows):
@@ -187,12 +187,6 @@ def classifier():
     return "ZeroShotClassifier on Fisher vectors: the unseen scenes, described by their tags' frequencies.", rows
 
 
-def classifier_from_names():
-    protocol = recognition("siglip", names_only=True)
-    rows = classes(protocol, protocol.fit(ZeroShotClassifier()))
-    return "ZeroShotClassifier on SigLIP: the unseen scenes, described by their names alone.", rows
-
-
 GALLERIES = {
     "readme": readme,
     "00_start_here": start_here,
@@ -202,7 +196,6 @@ GALLERIES = {
     "04_sp_zsr": sp_zsr,
     "05_tagger": tagger,
     "05_classifier": classifier,
-    "08_classifier": classifier_from_names,
 }
 
 

@@ -40,21 +40,19 @@ def test_the_readme_example_runs():
     assert run_examples(ROOT / "README.md")["chances"].shape == (294, 1)
 
 
-def test_the_readme_headline_is_the_recorded_one():
-    names = pick(recorded("tagger_names.miniplaces"), metric="mAP")
-    photos = pick(recorded("classifier_names.cub_photos"), metric="accuracy over classes", condition="")
+@pytest.mark.parametrize("dataset", ["voc", "miniplaces", "ucmerced"])
+def test_the_readme_gives_the_recorded_figures_of_its_first_command(dataset):
+    figures = means(pick(recorded("tagger_models"), dataset=dataset, features="siglip2"), "method", "metric")
+    own, ours, answered = (figures.loc[name] for name in ("The model's scores", "ZeroShotTagger", "After answers"))
+    assert "-p features siglip2" in README
+    assert f"| {own['mAP']:.1f} | **{ours['mAP']:.1f}** | **{ours['F1']:.1f}** | {answered['F1']:.1f} |" in README
+
+
+def test_the_readme_gives_the_recorded_figures_of_the_papers_setting():
     counts = pick(recorded("tagger.miniplaces"), metric="mAP", condition="ground truth")
     studies = [recorded("sp_zsr.cub_standard"), recorded("classifier.cub_standard")]
     birds = pick(pd.concat(studies), metric="accuracy over images")
-
-    def tagging(ours):
-        others = pick(names, method=["The model's scores", "Supervised kernel ridge"])
-        return pd.concat([others, pick(names, method="ZeroShotTagger", condition=ours)])
-
     for rows, methods in [
-        (tagging("names"), ["The model's scores", "ZeroShotTagger", "Supervised kernel ridge"]),
-        (tagging("names, 20 picked answers"), ["The model's scores", "ZeroShotTagger", "Supervised kernel ridge"]),
-        (photos, ["SigLIP's own scores", "Names alone", "Supervised LDA"]),
         (counts, ["Reg P&N Dice", "ZeroShotTagger", "Supervised kernel ridge"]),
         (birds, ["BL-ZSL + SP-ZSR", "ZeroShotClassifier", "Supervised SVM"]),
     ]:

@@ -79,10 +79,10 @@ def names(protocols: Callable[[], list[RecognitionProtocol]]) -> list[pd.DataFra
 
 def unknown() -> list[pd.DataFrame]:
     """How often `is_unknown` flags aerial scenes that are described, others, and everyday photographs."""
-    results, everyday = [], load("voc", features="siglip").X
+    results, everyday = [], load("miniplaces", "tagging", "siglip").X
     for protocol in map(_half_described, _scenes()):
         X, described = protocol.X_test, np.isin(protocol.y_test, protocol.data.attributes.index)
-        groups = {"described scenes": X[described], "undescribed scenes": X[~described], "VOC's photographs": everyday}
+        groups = {"described scenes": X[described], "undescribed scenes": X[~described], "MiniPlaces": everyday}
         records = [
             {"method": source, "condition": group, "value": model.is_unknown(images).mean()}
             for source, model in _by_source(protocol).items()
