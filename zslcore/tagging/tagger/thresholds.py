@@ -24,9 +24,10 @@ def best_threshold(chances: np.ndarray) -> float:
 
 
 def seems_absent(chances: np.ndarray, threshold: float) -> bool:
-    """Whether even the best image could be a false alarm. The more of those a folder can hold, the surer it must be.
+    """Whether the tags are no more than an absent name gets by chance. A tag with twice the least odds counts twice.
 
-    >>> seems_absent(np.array([0.6] + [0.01] * 99), 0.4), seems_absent(np.array([0.6] + [0.01] * 2499), 0.4)
-    (False, True)
+    >>> [seems_absent(np.array(tags + [0.01] * 2500), 0.4) for tags in ([0.6], [0.6] * 10, [0.95])]
+    [True, False, False]
     """
-    return bool(logit(chances.max()) < logit(threshold) + np.log(max(FALSE_ALARMS * len(chances), 1)))
+    tags = np.exp(logit(chances[chances >= threshold]) - logit(threshold))
+    return bool(tags.sum() <= FALSE_ALARMS * len(chances))
