@@ -102,20 +102,23 @@ def test_a_chapter_imports_from_zslcore_and_at_most_one_inner_module(path):
 
 def test_the_examples_of_the_protocols_run(capsys):
     run_examples(ROOT / "docs/protocols.md")
-    assert r"ESZSL + SP-ZSR$^\dagger$" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert r"\multicolumn{3}{c}{generalized}" in printed and "\nBL-ZSL & " in printed
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     zipfile.ZipFile(tmp_path / build_wheel(str(tmp_path))).extractall(tmp_path / "installed")
-    code = "from zslcore import cli; assert 'installed' in cli.__file__; exit(cli.main(['run', '06', '-o', 'out']))"
+    code = (
+        "from zslcore import cli; assert 'installed' in cli.__file__; exit(cli.main(['run', '06', '08', '-o', 'out']))"
+    )
     subprocess.run(
         [sys.executable, "-c", code],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path / "installed")},
         check=True,
     )
-    assert (tmp_path / "out/06_paper_results.html").exists()
+    assert (tmp_path / "out/06_paper_results.html").exists() and (tmp_path / "out/08_from_names.html").exists()
 
 
 def test_the_sweep_ends_in_one_table(tmp_path, monkeypatch):
