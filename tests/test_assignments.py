@@ -1,8 +1,9 @@
 """The assignments as hand-outs, and under the real nbgrader: `pytest -m nbgrader tests`."""
 
+import os
 import re
 import subprocess
-import sys
+import sysconfig
 
 import nbformat
 import pytest
@@ -46,16 +47,17 @@ def test_a_hand_out_keeps_the_visible_checks_and_states_its_points(name, handed_
 
 @pytest.mark.nbgrader
 @every_assignment
-def test_nbgrader_gives_full_marks_none_and_less_for_a_mistake(name, tmp_path, handed_out):
+def test_nbgrader_gives_full_marks_none_and_less_for_a_mistake(name, tmp_path, handed_out, monkeypatch):
     from nbgrader.api import Gradebook
+
+    # nbgrader looks for its helper programs on the PATH, as in an activated environment.
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
 
     assert main(["notebooks", str(tmp_path)]) == 0
     course = tmp_path / "assignments"
 
     def nbgrader(*arguments):
-        done = subprocess.run(
-            [sys.executable, "-m", "nbgrader", *arguments], cwd=course, capture_output=True, text=True
-        )
+        done = subprocess.run(["nbgrader", *arguments], cwd=course, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
     nbgrader("generate_assignment", name)
