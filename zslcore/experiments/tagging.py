@@ -61,7 +61,7 @@ class TaggingProtocol:
     ) -> None:
         self.data, self.seed, self.partitions, self.condition = data, seed, partitions, condition
         self.annotations, self.Y_test = _halves(data.labels, data.train)
-        self.Y = self.annotations.fillna(0).copy()  # the copy is one block, which the many folds slice much faster
+        self.Y = self.annotations.fillna(0)
         self.X, self.X_test = _halves(check_matrix(data.X), data.train)
         self.regions, self.regions_test = _halves(data.regions, data.train)
         self.counts: Any = Cooccurrence.from_labels(self.Y) if counts is None else counts
@@ -170,6 +170,7 @@ class TaggingProtocol:
     def _fitter(self, unseen: list) -> Callable[[Any], Any]:
         """`fit` for one fold, whose inputs are prepared once for all the methods."""
         X, evidence = self.features(unseen)[0], self.evidence(unseen)
+        known = np.flatnonzero(~self.Y.columns.isin(unseen))  # to take: `drop` would split the table by column
         counts, svms = evidence.pop("counts"), cache(partial(self.svms, unseen))
 
         def fit(method: Any) -> Any:
@@ -177,7 +178,7 @@ class TaggingProtocol:
             if getattr(method, "shares_svms", False) and method.svm is None:
                 method.svm = svms()
             with quiet_about_unmentioned():
-                return fit_with(method, X, self._labels_for(method).drop(columns=unseen), counts, **evidence)
+                return fit_with(method, X, self._labels_for(method).take(known, axis=1), counts, **evidence)
 
         return fit
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from zslcore.tagging.descriptions import filled, imagined_from_counts, imagined_from_lines
 from zslcore.tagging.mentions import LabelFinder
-from zslcore.validation import check_labels, check_unique, listed, name_array, sorted_names
+from zslcore.validation import check_labels, check_unique, listed, name_array, positions, sorted_names
 
 
 class Cooccurrence:
@@ -95,7 +95,7 @@ class Cooccurrence:
             The labels to keep, in the order wanted.
         """
         labels = name_array(labels)
-        where = pd.Index(self.labels).get_indexer(labels)
+        where = positions(self.labels, labels)
         if (where < 0).any():
             raise ValueError(f"The counts lack {listed(labels[where < 0])}. Labels are matched by exact name.")
         return type(self)(labels, self.pairs[where][:, where], self.total, self.imagined)
@@ -251,8 +251,8 @@ def unseen_labels(counts: Cooccurrence, known: pd.Index, named: Sequence = ()) -
     """The labels in `counts` and not in `known`, less those that the counts say nothing about and that have no name."""
     if not isinstance(counts, Cooccurrence):
         raise ValueError("counts must be a Cooccurrence, such as Cooccurrence.from_labels(table) gives.")
-    new = ~pd.Index(counts.labels).isin(known)
-    described = (counts.singles > 0) | pd.Index(counts.labels).isin(named)
+    new = positions(known, counts.labels) < 0
+    described = (counts.singles > 0) | (positions(named, counts.labels) >= 0)
     silent = counts.labels[new & ~described]
     if len(silent) and len(silent) == new.sum() and set(named) <= set(known):
         raise ValueError(f"The counts never mention {listed(silent, 1000)}, so there is nothing to score.")

@@ -10,9 +10,10 @@ from zslcore.recognition.classifier.prior import EXAMPLE_WEIGHT, Prior
 N_STEPS = 6
 N_SINKHORN_STEPS = 20
 N_NEIGHBORS = 6
-NEIGHBOR_WEIGHT = 4.0  # what a neighbour that is sure of a class adds to an image's log density under it
+NEIGHBOR_WEIGHT = 6.0  # what a neighbour that is sure of a class adds to an image's log density under it
 MOST_SEARCHED = 4000  # an image's neighbours are sought among this many, that lie near it on the first axis
 OWN_PULL = 0.6  # of an image's pull on its mean is taken away. All of it would cost accuracy in thin batches
+ANCHOR = 0.3  # the inductive score's part in every E step, which keeps a class from drifting to another's cluster
 SIZE_WEIGHT = 0.3  # a class's images err together, so the prior on the sizes gains this weight with each of them
 CONCENTRATIONS = np.geomspace(0.01, 10_000, 60)  # alpha, from "most classes are absent" to "all are of one size"
 PRESUMED_SHARE = 0.05  # so much of a batch is presumed to be in a group of classes, before its images have a say
@@ -61,7 +62,8 @@ def expectation_maximisation(
         # An image has pulled its class's mean towards itself. Taking that away keeps it from confirming itself.
         closeness = points @ means.T - np.vecdot(means, means) / 2
         closeness -= responsibilities * (OWN_PULL * gains.sum(axis=1))
-        likelihood = _softmax(image_weight * (closeness + links @ responsibilities) + name_scores)
+        adapted = image_weight * (closeness + links @ responsibilities) + name_scores
+        likelihood = _softmax((1 - ANCHOR) * adapted + ANCHOR * scores)
         shares = update_shares(likelihood, weights, prior.seen, shares)
     return likelihood * shares / (likelihood @ shares)[:, None]
 
@@ -134,7 +136,11 @@ def neighbour_links(points: np.ndarray, n_classes: int) -> sparse.csr_array:
         nearest[rows] = rows[nearest_others(points[rows], k)]
 
     links = sparse.csr_array((np.full(n * k, 0.5, np.float32), nearest.ravel(), k * np.arange(n + 1)), (n, n))
-    return links + links.T
+    links += links.T
+
+    # An image that is among the nearest of many would rule them all, so its links count less.
+    evening = np.sqrt(k / np.maximum(links.sum(axis=1), 0.5))
+    return (links * evening * evening[:, None]).tocsr()
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
