@@ -1,7 +1,6 @@
 """Small numerical steps that several methods share."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import numpy as np
@@ -95,20 +94,15 @@ def ridged(matrix: np.ndarray, ridge: float) -> np.ndarray:
     return matrix + ridge * np.eye(len(matrix), dtype=matrix.dtype)
 
 
-def _threads_for(matrix: np.ndarray) -> AbstractContextManager:
-    """NumPy and SciPy each keep their own BLAS threads, which stall each other on small jobs."""
-    return one_blas_thread() if len(matrix) < 2500 else nullcontext()
-
-
 def spd_solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     """matrix^-1 right, for a symmetric positive definite matrix."""
-    with _threads_for(matrix):  # the transpose is the same matrix, in the order that LAPACK reads
+    with one_blas_thread():  # the transpose is the same matrix, in the order that LAPACK reads
         return linalg.cho_solve(linalg.cho_factor(matrix.T, lower=True, check_finite=False), right, check_finite=False)
 
 
 def spd_inverse(matrix: np.ndarray) -> np.ndarray:
     """The inverse of a symmetric positive definite matrix."""
-    with _threads_for(matrix):
+    with one_blas_thread():
         factor = linalg.cholesky(matrix.T, lower=True, check_finite=False)
         lower = linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)[0]
     inverse = lower + lower.T

@@ -20,22 +20,25 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def one_blas_thread() -> Any:
-    """A context in which matrix products stay on one core."""
+    """A context in which matrix products stay on one core. Factorisations gain little from more, and often stall."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def _blas_threads() -> int:
-    """How many threads matrix products may use. Apple's Accelerate does not tell, and uses every core."""
-    return max((pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()), default=cpu_count())
+def n_threads() -> int:
+    """As many as matrix products may use, which is one inside `thread_map`. Apple's Accelerate does not tell."""
+    pools = _thread_pools().select(user_api="blas").info()
+    return min(MOST_THREADS, max((pool["num_threads"] for pool in pools), default=cpu_count()))
 
 
 def thread_map(function: Callable, items: Iterable) -> list:
-    """`function(item)` for each item, on the cores that BLAS would use. A nested call adds no threads."""
-    items = list(items)
-    n_threads = min(_blas_threads(), len(items), MOST_THREADS)
-    if n_threads <= 1 or threading.current_thread().name.startswith(WORKER):
+    """`function(item)` for each item, on the cores that BLAS would use. A nested call adds no threads.
+
+    Long loops of small products belong here. BLAS's own threads wait for each other by spinning, so they waste
+    the cores when another program runs. These sleep.
+    """
+    if n_threads() == 1 or threading.current_thread().name.startswith(WORKER):
         return list(map(function, items))
-    with one_blas_thread(), ThreadPoolExecutor(n_threads, WORKER) as threads:
+    with ThreadPoolExecutor(n_threads(), WORKER) as threads, one_blas_thread():
         return list(threads.map(function, items))
 
 

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 
 from zslcore.numerics import ridged, spd_inverse
+from zslcore.parallel import n_threads, thread_map
 
 SHARED_STEPS = 200
 NEWTON_STEPS = 1000
@@ -34,15 +35,19 @@ def svm_path(
     W = np.zeros((n_labels, X.shape[1]), X.dtype)
     # A guess that sets only the speed: more images lie inside the margin for common labels and small C.
     inside_share = float(1 - np.abs(signs.mean(axis=0)).mean()) + 1 / n_images
+    block_size = math.ceil(min(n_labels, BLOCK_VALUES / n_images) / n_threads())
+
+    def finish(C: float, shared: Callable, block: slice) -> None:
+        w = W[block]
+        y, m = (np.ascontiguousarray(a[:, block].T) for a in (signs, margins))
+        for j in _descend(X, y, m, C, w, shared, SHARED_STEPS, tol):
+            w[j] = _newton(X, y[[j]], m[[j]], C, w[[j]], tol)
+
     for C in Cs:
         # One label cannot share the matrix, so it first gets as many plain steps as inverting would cost.
         if n_labels > 1 or _descend(X, signs.T, margins.T, C, W, np.asarray, min(X.shape) // 12, tol).size:
             shared = _inverse_hessian(X, gram(), 2 * C * inside_share / math.sqrt(1 + C * energy / n_images / 2))
-            for block in gen_batches(n_labels, max(1, BLOCK_VALUES // n_images)):
-                w = W[block]
-                y, m = (np.ascontiguousarray(a[:, block].T) for a in (signs, margins))
-                for j in _descend(X, y, m, C, w, shared, SHARED_STEPS, tol):
-                    w[j] = _newton(X, y[[j]], m[[j]], C, w[[j]], tol)
+            thread_map(partial(finish, C, shared), gen_batches(n_labels, block_size))
         yield W.astype(float)
 
 
