@@ -37,8 +37,8 @@ from zslcore.experiments.few_shot import draw_examples
 from zslcore.numerics import centre_and_length, subsample, unit_rows
 
 FOLDER = Path(__file__).parents[1] / "figures" / "photographs"
-CREDIT = "A cross marks a mistake, by the data set's labels. Photographs: UC Merced Land Use, from USGS imagery."
-WIDTH, SIDE = 6, 112
+CREDIT = "A cross marks a mistake, by the data set's labels.\nPhotographs: UC Merced Land Use, from USGS imagery."
+WIDTH, SIDE = 4, 112  # four across, so that the words can be read on a phone
 HIDDEN = ["cars", "water", "sand", "court"]  # a quarter of the 17 tags, from common to rare
 RANKED = "Each row samples the top of a ranking, down to as many photographs as truly have the tag."
 
@@ -125,7 +125,7 @@ def readme():
 def start_here():
     protocol = tagging("fisher")
     scores = scores_of(protocol.fit(ZeroShotTagger(), ["water"]), protocol.X_test)
-    title = "“water” is struck from the annotations, and found from counts by ZeroShotTagger on Fisher vectors."
+    title = "“water” is removed from the annotations, and found from counts by ZeroShotTagger on Fisher vectors."
     return f"{title}\nThe row samples the top of the ranking.", [tag_row(protocol, "water", scores["water"])]
 
 
@@ -135,8 +135,8 @@ def features():
         for kind, words in {"fisher": "Fisher vectors", "deep": "DINOv2"}.items():
             data = recognition(kind).data
             vectors = unit_rows(data.X - data.X.mean(axis=0))
-            near = np.argsort(-vectors @ vectors[query], kind="stable")[[0, 10, 20, 40, 60, 80]]
-            captions = ["the query", *(f"{rank}th nearest" for rank in (10, 20, 40, 60, 80))]
+            near = np.argsort(-vectors @ vectors[query], kind="stable")[[0, 10, 40, 80]]
+            captions = ["the query", *(f"{rank}th nearest" for rank in (10, 40, 80))]
             rows.append(
                 (f"{data.y[query]}\n{words}", np.array(data.images)[near], data.y[near] != data.y[query], captions)
             )
@@ -202,8 +202,9 @@ GALLERIES = {
 def save(name, title, rows):
     images, wrong, captions = ({row[0]: row[part] for row in rows} for part in (1, 2, 3))
     figure = plots.gallery(images, wrong, captions if rows[0][3] is not None else None, SIDE)
-    figure.set_size_inches(figure.get_size_inches() + [0.2, 0.7])
-    figure.suptitle(title, size="medium")
+    lines = [line for sentence in title.splitlines() for line in textwrap.wrap(sentence, 80)]
+    figure.set_size_inches(figure.get_size_inches() + [0.2, 0.5 + 0.18 * len(lines)])
+    figure.suptitle("\n".join(lines), size="medium")
     figure.supxlabel(CREDIT, size="small")
 
     png = io.BytesIO()

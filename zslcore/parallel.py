@@ -54,7 +54,7 @@ def parallel_map(function: Callable, items: Iterable, n_jobs: int | None = -1) -
 
 
 def connect(scheduler: str | None) -> ExitStack:
-    """Send joblib's jobs to the Dask scheduler at that address, until the result is closed. None keeps them here."""
+    """Send joblib's jobs to the Dask scheduler at that address, inside a `with` block. With None, they run here."""
     connection = ExitStack()
     if scheduler is not None:
         try:

@@ -107,7 +107,7 @@ def bars(table: pd.DataFrame, measure: str) -> Figure:
         hatch = "///" if "quoted" in str(column) else None
         drawn = axis.barh(places, values, color=names.map(colour), hatch=hatch, edgecolor="white")
         axis.bar_label(drawn, fmt="%.1f", padding=2)
-        axis.set(title=column, xlabel=measure, xlim=(0, 1.25 * table.max(axis=None)), ylim=(n_rows - 0.4, -0.6))
+        axis.set(title=column, xlabel=measure, xmargin=0.25, ylim=(n_rows - 0.4, -0.6))
         axis.set_yticks(places, names)
     return figure
 
@@ -212,8 +212,11 @@ def versus(x: pd.Series, y: pd.Series, x_label: str, y_label: str, named: int = 
     axis.scatter("x", "y", data=points, s=18)
     axis.axline((0, 0), slope=1, color="black", linewidth=0.8)
     # The names stand in the two empty corners, in the order of their points.
-    line = {"arrowstyle": "-", "linewidth": 0.4, "color": GREY}
-    for some, left, heights in [(points.tail(named), 2, count(70, 6)), (points.head(named), 68, count(2, 6))]:
+    for some, left, end, heights in [
+        (points.tail(named), 2, 1, count(70, 6)),
+        (points.head(named), 68, 0, count(2, 6)),
+    ]:
+        line = {"arrowstyle": "-", "linewidth": 0.4, "color": GREY, "relpos": (end, 0.5)}
         for name, *point in some.sort_values("y").itertuples():
             axis.annotate(name, point, (left, next(heights)), size=9, arrowprops=line)
     axis.set(xlabel=x_label, ylabel=y_label, xlim=(0, 103), ylim=(0, 103))
@@ -296,5 +299,5 @@ def precision_recall(results: pd.DataFrame) -> Figure:
         axis.plot(recall, curves, color=colour(method), alpha=0.35, linewidth=0.8)
         axis.plot(recall, curves.mean(axis=1), color="black", linewidth=2, label="mean over classes")
         axis.set(title=method, xlabel="recall (%)", ylabel="precision (%)")
-    axis.legend(loc="lower left")
+    figure.legend(handles=axis.lines[-1:], loc="outside lower center")
     return figure

@@ -38,7 +38,7 @@ def write_formula(translator, node):
 
 def skip_foreign_members(app, what, name, member, skip, options):
     """List what zslcore defines, inherited or not, and none of scikit-learn's plumbing, such as set_fit_request."""
-    function = getattr(member, "fget", None) or getattr(member, "func", member)
+    function = getattr(member, "fget", None) or getattr(member, "__func__", None) or getattr(member, "func", member)
     is_ours = inspect.isfunction(function) and function.__module__.startswith("zslcore")
     return skip or not is_ours
 

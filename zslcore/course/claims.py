@@ -83,7 +83,7 @@ def _costa_table() -> Iterator[Claim]:
 
     gaps = {
         "Dice weights beat binarised attributes.": dice - own["Attributes (binary)"],
-        "Negative co-occurrences without regression are worse than plain Dice.": dice - own["P&N Dice"],
+        "Plain Dice beats negative co-occurrences without regression.": dice - own["P&N Dice"],
         "Reg P&N beats Dice, with a weight per classifier and kind (our reading).": best - dice,
         "Reg P&N beats Dice, with a weight per classifier (the text's reading).": own["Reg P&N Dice (shared)"] - dice,
     }
@@ -156,7 +156,7 @@ def _table_1() -> Iterator[Claim]:
 
     quoted = pick(quoted_rows("SP-ZSR"), table="Table 1", dataset="CUB").set_index("method")["value"]
     reached = "Table 1's accuracies on CUB are reached, on stronger features."
-    yield leads(reached, "Ours less quoted on CUB", cub[quoted.index] - quoted, "methods")
+    yield leads(reached, "Measured minus quoted on CUB", cub[quoted.index] - quoted, "methods")
 
     for rival, authors in {"KodirovUDA": "Kodirov et al.", "MultiViewPropagation": "Fu et al."}.items():
         what = "Lead of the better of JLSE + SP-ZSR and BL-ZSL + SP-ZSR"
@@ -167,7 +167,7 @@ def _table_1() -> Iterator[Claim]:
         yield leads(f"SP-ZSR improves any base learner, on {data}.", f"Gain on {data}", gains, "base learners")
 
     for text, method, other, by in [
-        ("It gains over 10 points on JLSE.", "JLSE + SP-ZSR", "JLSE", 10),
+        ("SP-ZSR improves JLSE by over 10 points.", "JLSE + SP-ZSR", "JLSE", 10),
         ("Label propagation improves JLSE.", "JLSE + LNP", "JLSE", 0),
         ("SP-ZSR beats label propagation on JLSE.", "JLSE + SP-ZSR", "JLSE + LNP", 0),
         ("Unseen classes cluster: an SVM is over 10 points above JLSE.", SUPERVISED, "JLSE", 10),
@@ -181,7 +181,7 @@ def _table_1() -> Iterator[Claim]:
 
     apart = cub["JLSE + SP-ZSR"] - cub["BL-ZSL + SP-ZSR"]
     evidence = f"JLSE's lead on CUB, in points of accuracy over images: {apart:+.1f}"
-    yield Claim("JLSE and BL-ZSL end within 3 points under SP-ZSR.", -3 < apart < 3, evidence, "table-1")
+    yield Claim("With SP-ZSR, JLSE and BL-ZSL are within 3 points of each other.", -3 < apart < 3, evidence, "table-1")
     yield Claim(
         "The averages over aP&Y, AwA, CUB and SUN.",
         None,

@@ -177,7 +177,7 @@ class Report:
 
         allowed = both["metric"].map(by_metric or {}).fillna(tolerance)
         agrees = (both["value"] - both["value_stored"]).abs() <= allowed
-        others = f" (by metric: {by_metric})" if by_metric else ""
+        others = " (or their metric's own limit)" if by_metric else ""
         print(f"{agrees.sum()} of {len(both)} results are within {tolerance} points{others} of the stored run.")
         if not agrees.all():
             print(both.loc[~agrees, ["method", "split", "condition", "metric", "value", "value_stored"]].to_string())

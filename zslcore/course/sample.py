@@ -46,7 +46,14 @@ class AerialSample(NamedTuple):
 
 
 def aerial_sample() -> AerialSample:
-    """The sample of real photographs that comes with the package. It needs no download and no model."""
+    """The sample of real photographs that comes with the package. It needs no download and no model.
+
+    Returns
+    -------
+    AerialSample
+        It has the `images` as JPEG files, SigLIP's vectors `X`, `regions` and `text`, and the true `labels` and
+        `scenes`. Its `for_tagging()` gives what `evaluate` takes.
+    """
     folder = bundled("data/sample")
     with np.load(folder / "pictures.npz") as pictures, np.load(folder / "vectors.npz") as vectors:
         images = list(map(bytes, np.split(pictures["jpegs"], pictures["starts"])))

@@ -48,7 +48,7 @@ def evaluate(
     Returns
     -------
     DataFrame
-        A measurement a row, for `table` and `pick`.
+        One measurement per row, for `table` and `pick`.
 
     Examples
     --------

@@ -48,7 +48,8 @@ def few_shot_curves(
     protocol : TaggingProtocol
         The data. Its first ZS75 partition is used.
     shots : list of int
-        The numbers of positives. At 0 there are no examples at all: the prior scores alone, and no prior is chance.
+        The numbers of positives. At 0 there are no examples at all: the prior alone gives the scores, and "No prior"
+        ranks at random. A very large number means all the positives.
     repeats : int, default 3
         How often the examples are drawn.
     outside : Cooccurrence, optional

@@ -31,7 +31,7 @@ def load(
     dataset : str or path, default "scenes"
         The name of a built-in or published data set, or the path of your own.
     task : {"tagging", "recognition"}, default "tagging"
-        Many labels an image, or one class.
+        Many labels per image, or one class per image.
     features : str, array or DataFrame, optional
         "fisher", "deep", "siglip", "siglip2", a timm model, or an image-text model as "publisher/model". Or your own
         vectors: an array in the order of the data's `ids`, or a DataFrame indexed by them. By default Fisher vectors,
@@ -39,7 +39,7 @@ def load(
     seed : int, default 0
         Draws the split and the Fisher vocabulary.
     split : str, optional
-        For recognition: "standard", "proposed", "random", or a file with an unseen class a line.
+        For recognition: "standard", "proposed", "random", or a file with one unseen class per line.
     new_vocabulary : bool, default False
         Fit the stored Fisher vocabulary again.
     read_as : str, optional

@@ -28,7 +28,7 @@ def recorded(name: str) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A measurement a row, for `table` and `pick`.
+        One measurement per row, for `table` and `pick`.
     """
     folder = bundled("data/results")
     files = sorted([*folder.glob(f"{name}.csv"), *folder.glob(f"{name}.*.csv")])

@@ -65,7 +65,8 @@ def table(results: pd.DataFrame, rows: str | list = "method", columns: str | lis
     rows : str or list of str, default "method"
         The columns of `results` that go down the table.
     columns : str or list of str, optional
-        Those that go across. By default, all that differ of data set, features, split, condition and metric.
+        Those that go across. By default, whichever of data set, features, split, condition and metric has more than one
+        value.
 
     Returns
     -------

@@ -52,7 +52,8 @@ class ImageTextFeatures(PretrainedEncoder):
     Parameters
     ----------
     model : str, default "google/siglip-base-patch16-224"
-        The model's name on huggingface.co, or a folder that holds it.
+        The model's name on huggingface.co, or a folder that holds it. We recommend SigLIP 2:
+        "google/siglip2-base-patch16-224".
     n_jobs : int, default -1
         How many batches are worked on at once; -1 is one for each core.
     verbose : bool, default False

@@ -77,7 +77,7 @@ def estimate_tagging(data: TaggingData, source: NewLabels, counts: Cooccurrence 
         "The score is 100 when all the images with a label are ranked before all the others.",
         *(f"  {score:3.0f}  {what}" for what, score in zip(results, scores["value"], strict=True)),
         "On average, new labels do about as well as known ones that are treated as new.",
-        "With under 200 images to test on, these scores are only a rough guide.",
+        "The fewer the images, the rougher these scores. Below 200, take them only as a guide.",
     ]
     return Estimate("\n".join(lines), scores)
 

@@ -21,7 +21,7 @@ OURS = 'class="zsl tex2jax_ignore mathjax_ignore"'
 STYLE = f"""<style>
 p.zsl {{max-width: 60em; line-height: 1.4; margin: 0.3em 0; overflow-wrap: anywhere}}
 .zsl summary {{cursor: pointer; padding: 0.4em 0}}
-figure.zsl {{display: inline-block; vertical-align: top; width: {SIDE}px; margin: 0 8px 8px 0}}
+figure.zsl {{display: inline-block; vertical-align: top; width: {SIDE}px; max-width: 45%; margin: 0 8px 8px 0}}
 figure.zsl img {{display: block; width: 100%; height: 150px; object-fit: contain; background: #8882}}
 .zsl figcaption {{font-size: 13px; line-height: 1.4; overflow-wrap: anywhere}}
 </style>"""

@@ -79,7 +79,7 @@ def read_job(
     Returns
     -------
     TaggingJob or RecognitionJob
-        Call its `describe()`, `encode()`, `estimate()`, `fit()`, `review()`, `predict()` and `save()` in that order.
+        Call its `describe()`, `encode()`, `estimate()`, `fit()`, `predict()`, `save()` and `review()` in that order.
     """
     names_file: Any = new_names if os.path.isfile(os.path.expanduser(str(new_names))) else None
     leave_out = list(filter(None, map(_path, [predict, new_labels, answers, names_file])))  # not training data

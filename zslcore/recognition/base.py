@@ -27,7 +27,7 @@ class Recogniser(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def predict(self, X: Any) -> np.ndarray:
-        """If the method is transductive, takes the whole batch, and each image's class depends on the others.
+        """Name each image's class. A transductive method takes the whole batch, and each answer depends on it all.
 
         Parameters
         ----------
@@ -143,7 +143,7 @@ class BaseLearner(Recogniser):
         return self._embed(self._normalised(check_batch(self, X)))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The similarities S. If the method is transductive, each image's depend on the whole batch.
+        """The similarities S. If the method is transductive, each image's scores depend on the whole batch.
 
         Parameters
         ----------

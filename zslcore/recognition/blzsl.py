@@ -25,7 +25,7 @@ class BLZSL(BaseLearner):
     Parameters
     ----------
     rho : float or list of float, default (0.01, 0.1, 1)
-        The SVMs' C. A list is chosen among on held-out seen classes.
+        The SVMs' C. Held-out seen classes choose from a list.
     n_validation_classes : int, optional
         How many seen classes are held out to choose settings. By default, about as many as are unseen.
     random_state : int, default 0
@@ -42,7 +42,7 @@ class BLZSL(BaseLearner):
     class_vectors_ : ndarray of shape (n_classes, n_seen)
         phi_s of each class.
     weights_, bias_ : ndarray of shapes (n_seen, n_features) and (n_seen,)
-        W.
+        The matrix W, and its biases.
 
     References
     ----------

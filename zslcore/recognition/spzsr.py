@@ -34,8 +34,8 @@ class SPZSR(BatchAdapter):
         Let each cluster take its best class, so that some classes may get no image.
     lambda_s : float or list of float, default (0.1, 0.3, 1, 3)
         How much an image's similarity counts for its weight in a mean. It is relative, so that one value suits any
-        data: Eq. 10 gets it divided by the images per cluster and by the spread of the similarities. Lists are
-        chosen among on held-out seen classes.
+        data: Eq. 10 gets it divided by the images per cluster and by the spread of the similarities. Held-out
+        seen classes choose from a list.
     lambda_t : float or list of float, default (0, 1, 3)
         How much its distance from the mean counts against it, relative to the embedding's variance in the same way.
     n_runs : int, default 100

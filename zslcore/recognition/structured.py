@@ -33,7 +33,8 @@ def structured_prediction(
         minimise  |H|^2 / 2 - lambda_s sum_ci H_ci S_ci + lambda_t sum_ci H_ci |x_i - mean_c|^2        (Eq. 9)
 
     Each class's weights H_c lie on the simplex and give its mean, and each image has weight in one class only.
-    One run depends on its k-means start, so many vote. A cluster that empties keeps its last mean. With fewer
+    One run depends on its k-means start, so the result is a vote over many runs. A cluster that empties keeps its last
+    mean. With fewer
     images than clusters, each image is a cluster and some classes get none.
 
     Parameters

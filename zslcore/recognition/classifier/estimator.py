@@ -71,7 +71,7 @@ class ZeroShotClassifier(Recogniser):
     1. A Gaussian process on the attributes and the names is the prior on the class means.
     2. With `text`, the image-text model's scores are a prior on each image's class.
     3. A Dirichlet prior on the class sizes, inferred from the batch, covers even, skewed and absent classes.
-    4. One broad component takes the images of no class.
+    4. Images that fit no described class get a small weight.
 
     EM fits it to the batch, in which copies of an image count once. How much each kind of evidence counts is
     measured on held-out seen classes.

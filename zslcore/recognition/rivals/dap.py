@@ -24,7 +24,7 @@ class DAP(BaseLearner):
     Parameters
     ----------
     C : float or list of float, default (0.1, 1)
-        The SVMs' C. A list is chosen among on held-out seen classes.
+        The SVMs' C. Held-out seen classes choose from a list.
     n_validation_classes : int, optional
         How many seen classes are held out to choose settings. By default, about as many as are unseen.
     random_state : int, default 0

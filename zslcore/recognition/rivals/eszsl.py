@@ -23,7 +23,7 @@ class ESZSL(BaseLearner):
     Parameters
     ----------
     gamma : float or list of float, default (0.1, 1, 10, 100)
-        The ridge on the side of the features. Lists are chosen among on held-out seen classes.
+        The ridge on the side of the features. Held-out seen classes choose from a list.
     lam : float or list of float, default (0.01, 0.1, 1)
         The ridge on the side of the attributes.
     n_validation_classes : int, optional
@@ -40,7 +40,7 @@ class ESZSL(BaseLearner):
     best_params_ : dict
         The settings that were chosen from lists.
     weights_ : ndarray of shape (n_features, n_attributes)
-        V.
+        The matrix V.
 
     References
     ----------

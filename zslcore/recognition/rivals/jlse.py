@@ -31,7 +31,7 @@ class JLSE(BaseLearner):
     Parameters
     ----------
     C : float or list of float, default (0.1, 1)
-        The weight of the match loss. Lists are chosen among on held-out seen classes.
+        The weight of the match loss. Held-out seen classes choose from a list.
     ridge : float or list of float, default (0.03, 0.3)
         The penalty on a class's code, which spreads it over more atoms.
     n_atoms : int, default 512

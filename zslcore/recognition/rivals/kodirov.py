@@ -36,7 +36,7 @@ class KodirovUDA(BaseLearner):
     Parameters
     ----------
     adaptation : float or list of float, default 0.03
-        How firmly D is held to D_s. Lists are chosen among on held-out seen classes.
+        How firmly D is held to D_s. Held-out seen classes choose from a list.
     similarity_weight : float or list of float, default (0.003, 0.03, 0.3)
         How firmly a code is held to the classes of the first guess.
     sparsity : float, default 1e-4

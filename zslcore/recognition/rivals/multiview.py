@@ -35,7 +35,7 @@ class MultiViewPropagation(BaseLearner):
     Parameters
     ----------
     ridge : float or list of float, default (1e-5, 1e-4, 1e-3, 1e-2)
-        Added to each view's covariance. Lists are chosen among on held-out seen classes.
+        Added to each view's covariance. Held-out seen classes choose from a list.
     alpha : float or list of float, default 0.8
         The share of an image's score that comes from its neighbours.
     n_neighbors : int, default 30

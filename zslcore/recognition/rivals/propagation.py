@@ -35,7 +35,7 @@ class NeighborhoodPropagation(BatchAdapter):
     n_neighbors : int, default 10
         How many images, the nearest in the embedding, rebuild each one.
     alpha : float or list of float, default (0.3, 0.6, 0.9)
-        The share of an image's score that comes from its neighbours. A list is chosen among on held-out seen classes.
+        The share of an image's score that comes from its neighbours. Held-out seen classes choose from a list.
     n_validation_classes : int, optional
         How many seen classes are held out to choose settings. By default, about as many as are unseen.
     random_state : int, default 0

@@ -93,7 +93,7 @@ class SJE(RankingLearner):
     Parameters
     ----------
     ridge : float or list of float, default (1e-4, 1e-3, 1e-2)
-        A list is chosen among on held-out seen classes.
+        Held-out seen classes choose from a list.
     n_steps : int, default 500
         Of stochastic gradient descent, with 128 images each.
     n_components : int, default 512
@@ -148,7 +148,7 @@ class ALE(RankingLearner):
     Parameters
     ----------
     ridge : float or list of float, default (1e-4, 1e-3, 1e-2)
-        A list is chosen among on held-out seen classes.
+        Held-out seen classes choose from a list.
     n_steps : int, default 500
         Of stochastic gradient descent, with 128 images each.
     n_components : int, default 512
@@ -203,7 +203,7 @@ class DeViSE(RankingLearner):
     Parameters
     ----------
     ridge : float or list of float, default (1e-4, 1e-3, 1e-2)
-        A list is chosen among on held-out seen classes.
+        Held-out seen classes choose from a list.
     n_steps : int, default 500
         Of stochastic gradient descent, with 128 images each.
     n_components : int, default 512

@@ -36,7 +36,7 @@ class SSE(BaseLearner):
     Parameters
     ----------
     C : float or list of float, default (1, 10, 100)
-        The SVM's C. Lists are chosen among on held-out seen classes, before any step on the templates.
+        The SVM's C. Held-out seen classes choose from a list, before any step on the templates.
     ridge : float or list of float, default 0.03
         The penalty on z, which spreads it over more seen classes.
     n_iter : int, default 10

@@ -30,7 +30,7 @@ ONLY_RANKED = "only ranked: tags need a prevalence, or an answer of yes"
 class ZeroShotTagger(BaseEstimator):
     """Guess each new label from its name and its counts, smooth the guess, and correct it with answers.
 
-    1. A name gives log odds, measured against ordinary nouns, from the whole image and its best region.
+    1. A name gives log odds, measured against ordinary nouns, from the whole image and its two best regions.
     2. Counts add a regression on the known labels, which needs no annotation of the new one.
     3. One kernel ridge regression smooths that guess over images that look alike.
     4. One Gaussian process corrects it with the label's answers.
