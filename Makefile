@@ -2,6 +2,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/ready
+# Idle BLAS threads sleep at once, as they do under the zslcore command.
+export OPENBLAS_THREAD_TIMEOUT ?= 16
 
 .PHONY: run test lab lint site check-site notebooks galleries
 

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from pathlib import Path
 
@@ -101,6 +102,8 @@ def main(argv: list[str] | None = None) -> int:
     """Run the command. A fault in the input is one message and exit status 1, with no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows would get a code page that lacks most letters
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # NumPy and SciPy each keep BLAS threads, which by default spin for a while after a job and so slow each other down.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     arguments = _parser().parse_args(argv)
     try:
         arguments.command(arguments)
