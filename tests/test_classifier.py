@@ -146,7 +146,8 @@ def test_a_large_batch_finds_its_neighbours_slab_by_slab(monkeypatch):
     points = (3 * rng.normal(size=(20, 30)))[classes] + rng.normal(size=(600, 30))
     monkeypatch.setattr(mixture, "MOST_SEARCHED", 200)
     links = mixture.neighbour_links(points, 20).tocoo()
-    assert links.sum() == 600 * mixture.N_NEIGHBORS and (links.row != links.col).all()
+    assert np.bincount(links.row).min() >= mixture.N_NEIGHBORS and (links.row != links.col).all()
+    assert np.linalg.eigvalsh(links.toarray()).max() == pytest.approx(mixture.N_NEIGHBORS, rel=1e-4)  # no hub rules
     assert np.average(classes[links.row] == classes[links.col], weights=links.data) > 0.9
 
 

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
 
 from zslcore import Cooccurrence, ZeroShotTagger, aerial_sample
@@ -70,9 +71,21 @@ def test_no_more_than_twice_the_expected_images_are_tagged(seed, spread):
 
 def test_counts_alone_give_the_logistic_regression(tagging):
     Z, y = ((tagging.Y - tagging.Y.mean()) / tagging.Y.std(ddof=0)).to_numpy(), tagging.table["j"]
-    weights = logistic_from_moments(Z, tagging.counts.correlations()[:9, 9:], tagging.counts.singles[9:] / 400, 0.1)
+    weights = logistic_from_moments(Z, tagging.counts.correlations()[:9, 9:], tagging.counts.singles[9:] / 400, 0.1, 0)
     reference = LogisticRegression(alpha=0.1 * y.var(ddof=0) * 400, tol=1e-8).fit(Z, y)
     np.testing.assert_allclose(weights[:, 0], reference.coef_[0], atol=0.005)
+
+
+def test_counts_do_not_repeat_what_a_name_has_said(tagging):
+    Z, y = ((tagging.Y - tagging.Y.mean()) / tagging.Y.std(ddof=0)).to_numpy(), tagging.table["j"].to_numpy()
+    moments, name = (tagging.counts.correlations()[:9, 9:], tagging.counts.singles[9:] / 400), 4 * (y - y.mean())
+
+    def with_annotations(w):
+        return log_loss(y, expit(name + Z @ w[:9] + w[9])) + 0.1 * y.var() * w[:9] @ w[:9] / 2
+
+    weights = logistic_from_moments(Z, *moments, 0.1, name[:, None])[:, 0]
+    np.testing.assert_allclose(weights, minimize(with_annotations, np.zeros(10)).x[:9], atol=0.01)
+    assert np.linalg.norm(weights) < 0.9 * np.linalg.norm(logistic_from_moments(Z, *moments, 0.1, 0))
 
 
 def test_the_smoothing_is_kernel_ridge_regression(tagging):
@@ -192,9 +205,11 @@ def test_names_and_counts_combine(sample):
 
 
 def test_a_typed_line_does_not_make_an_absent_name_present(sample):
-    counts = Cooccurrence.from_descriptions({"giraffe": "trees, grass"}, sample.labels)
-    tagger = ZeroShotTagger().fit(sample.X, sample.labels, counts, sample.text.loc[["giraffe"]], None, sample.regions)
-    assert not tags_of(tagger).any(axis=None) and tagger.summary()["evidence"].item() == "name, typed line"
+    names = ["giraffe", "tiger", "penguin", "volcano", "saxophone", "zebra", "elephant", "pineapple"]
+    for line in ("trees, grass", "buildings, pavement", "water, not cars"):
+        counts = Cooccurrence.from_descriptions(dict.fromkeys(names, line), sample.labels)
+        tagger = ZeroShotTagger().fit(sample.X, sample.labels, counts, sample.text.loc[names], None, sample.regions)
+        assert tags_of(tagger).mean(axis=None) <= 0.005 and set(tagger.summary()["evidence"]) == {"name, typed line"}
 
 
 def test_unannotated_images_do_not_dilute_the_counts(tagging):

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -31,7 +31,7 @@ def svm_path(
     well_conditioned = max(Cs) * energy < 1e6  # then single precision is enough, and twice as fast
     X = np.hstack([X, np.ones((n_images, 1), X.dtype)], dtype=np.float32 if well_conditioned else float)
     signs, margins = signs.astype(X.dtype, copy=False), margins.astype(X.dtype, copy=False)
-    gram = cache(partial(_smaller_gram, X))
+    gram = _smaller_gram(X)
     W = np.zeros((n_labels, X.shape[1]), X.dtype)
     # A guess that sets only the speed: more images lie inside the margin for common labels and small C.
     inside_share = float(1 - np.abs(signs.mean(axis=0)).mean()) + 1 / n_images
@@ -44,10 +44,8 @@ def svm_path(
             w[j] = _newton(X, y[[j]], m[[j]], C, w[[j]], tol)
 
     for C in Cs:
-        # One label cannot share the matrix, so it first gets as many plain steps as inverting would cost.
-        if n_labels > 1 or _descend(X, signs.T, margins.T, C, W, np.asarray, min(X.shape) // 12, tol).size:
-            shared = _inverse_hessian(X, gram(), 2 * C * inside_share / math.sqrt(1 + C * energy / n_images / 2))
-            thread_map(partial(finish, C, shared), gen_batches(n_labels, block_size))
+        shared = _inverse_hessian(X, gram, 2 * C * inside_share / math.sqrt(1 + C * energy / n_images / 2))
+        thread_map(partial(finish, C, shared), gen_batches(n_labels, block_size))
         yield W.astype(float)
 
 

@@ -80,12 +80,12 @@ class Guess:
         evidence, known = self.evidence, self.evidence.known
         mean, spread = known.mean(), known.std(ddof=0)
         Z = ((known - mean) / spread).fillna(0)
-        weights, counted_share = weigh_counts(evidence.counts, Z, mean, evidence.annotations.columns[described])
+        labels, name = evidence.annotations.columns[described], self.name[np.ix_(known.index, described)]
+        weights, counted_share = weigh_counts(evidence.counts, Z, mean, labels, name - name.mean(axis=0))
         self.known_weights[described] = weights.T / spread.values
 
         # A typed line does not say how common its label is, and a name does.
-        name, stated = self.name[np.ix_(known.index, described)], evidence.stated[described]
-        by_name = self.calibrated & (evidence.counted != "counts")
+        stated, by_name = evidence.stated[described], self.calibrated & (evidence.counted != "counts")
         prevalence = np.select([stated > 0, by_name[described]], [stated, expit(name).mean(axis=0)], counted_share)
         log_odds = name + Z.values @ weights
         return expit(log_odds + list(map(shift_for, log_odds.T, prevalence, strict=True)))
