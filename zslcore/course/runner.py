@@ -12,7 +12,7 @@ from zslcore.course.parameters import check, convert, suggestion
 from zslcore.datasets.catalogue import offers
 from zslcore.storage import atomic, write_text
 
-NEEDS = {"tagging": "many labels an image", "recognition": "class attributes", "images": "images"}
+NEEDS = {"tagging": "many labels per image", "recognition": "class attributes", "images": "images"}
 OWN_DATA = "07_your_own_data"
 HEADLINE_METRICS = ["mAP", "accuracy over classes", "harmonic mean"]
 

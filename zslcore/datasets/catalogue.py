@@ -89,7 +89,7 @@ def read(
     dataset : str or Path
         A name in `DATASETS`, or the path of your own files.
     task : {"tagging", "recognition"}
-        Many labels an image, or one class.
+        Many labels per image, or one class.
     seed : int, default 0
         Draws the split.
     split : str, optional

@@ -97,7 +97,7 @@ def read_job(
 
     if task == "recognition":
         if prevalence or answers:
-            raise ValueError("prevalence and answers are for tagging, and this job has one class an image.")
+            raise ValueError("prevalence and answers are for tagging, and this job has one class per image.")
         return _recognition_job(data, shared, _path(new_labels), new_names, generalized)
 
     source = read_new_labels(_path(new_labels) or data.new_labels, data.labels.columns, new_names, read_as)

@@ -1,4 +1,4 @@
-"""The job for one class an image."""
+"""The job for one class per image."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -19,7 +19,7 @@ from zslcore.recognition.classifier.estimator import ZeroShotClassifier
 
 @dataclass(kw_only=True, eq=False)
 class RecognitionJob(Job):
-    """A `Job` for one class an image.
+    """A `Job` for one class per image.
 
     Attributes
     ----------

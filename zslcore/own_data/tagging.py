@@ -1,4 +1,4 @@
-"""The job for many labels an image."""
+"""The job for many labels per image."""
 
 import re
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ from zslcore.validation import listed
 
 @dataclass(kw_only=True, eq=False)
 class TaggingJob(Job):
-    """A `Job` for many labels an image, which also takes answers about single images.
+    """A `Job` for many labels per image, which also takes answers about single images.
 
     Attributes
     ----------

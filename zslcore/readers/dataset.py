@@ -76,7 +76,7 @@ class Dataset:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TaggingData(Dataset):
-    """Many labels an image: `labels` has a 0/1 column for each, with NaN for "not annotated"."""
+    """Many labels per image: `labels` has a 0/1 column for each, with NaN for "not annotated"."""
 
     labels: pd.DataFrame
     detectors: bool = False  # feature j is a trained detector of label j, so it leaks that label
@@ -90,7 +90,7 @@ class TaggingData(Dataset):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RecognitionData(Dataset):
-    """One class an image, `y`, and a row of `attributes` per class. Unseen classes have no training row."""
+    """One class per image, `y`, and a row of `attributes` per class. Unseen classes have no training row."""
 
     y: np.ndarray
     attributes: pd.DataFrame

@@ -73,7 +73,9 @@ class ReadyFeatures:
         """The stored matrix of labels. With -1 for no, or 0; NaN is not annotated."""
         labels = self.labels.toarray() if sparse.issparse(self.labels) else self.labels
         if labels.ndim != 2 or labels.dtype.kind not in "biuf" or not np.isin(np.nan_to_num(labels), (-1, 0, 1)).all():
-            raise ValueError(f"{self.path}: tagging needs a matrix of 0 and 1. For one class an image, add attributes.")
+            raise ValueError(
+                f"{self.path}: tagging needs a matrix of 0 and 1. For one class per image, add attributes."
+            )
         names = self.names or [f"label {j + 1}" for j in range(min(labels.shape))]
         labels = self._turned(labels.T, len(names), "labels").T
         self.reading.note(f"The labels are those in {self.path.name}.")
@@ -82,7 +84,7 @@ class ReadyFeatures:
     def classes(self) -> dict[str, str]:
         """The stored class of each row."""
         if self.labels.size not in self.labels.shape:
-            raise ValueError(f"{self.path} has a matrix of labels, but recognition needs one class an image.")
+            raise ValueError(f"{self.path} has a matrix of labels, but recognition needs one class per image.")
         self.reading.note(f"The classes are those in {self.path.name}.")
         return dict(zip(self.row_names(self.labels.size), _texts(self.labels), strict=True))
 

@@ -1,1 +1,1 @@
-"""One class an image: BL-ZSL, SP-ZSR and its Algorithm 1. The rivals and our classifier have folders of their own."""
+"""One class per image: BL-ZSL, SP-ZSR and its Algorithm 1. The rivals and our classifier have folders of their own."""

@@ -1,1 +1,1 @@
-"""Many labels an image: co-occurrences, COSTA, few-shot priors and the tagger."""
+"""Many labels per image: co-occurrences, COSTA, few-shot priors and the tagger."""

@@ -1,1 +1,1 @@
-"""Our method for one class an image."""
+"""Our method for one class per image."""

@@ -1,4 +1,4 @@
-"""The recommended method for one class an image."""
+"""The recommended method for one class per image."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -1,1 +1,1 @@
-"""Our method for many labels an image: the guess, its smoothing, and the answers."""
+"""Our method for many labels per image: the guess, its smoothing, and the answers."""

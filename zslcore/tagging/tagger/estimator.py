@@ -1,4 +1,4 @@
-"""The recommended method for many labels an image."""
+"""The recommended method for many labels per image."""
 
 import warnings
 from collections.abc import Mapping
