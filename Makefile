@@ -10,8 +10,9 @@ export OPENBLAS_THREAD_TIMEOUT ?= 16
 run: $(READY)
 	$(BIN)/zslcore run
 
+# loadscope keeps a notebook's cells together, in their order.
 test: $(READY)
-	$(BIN)/pytest --nbval
+	$(BIN)/pytest --nbval --numprocesses 2 --dist loadscope
 
 lab: $(READY)
 	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.app_settings_dir=scripts/lab notebooks/00_start_here.ipynb
