@@ -34,6 +34,7 @@ ABLATIONS = {
     "No prior on sizes": (mixture, "SIZE_WEIGHT", 0),
     "No neighbours": (mixture, "N_NEIGHBORS", 0),
     "Images confirm themselves": (mixture, "OWN_PULL", 0),
+    "No anchor": (mixture, "ANCHOR", 0),
 }
 
 

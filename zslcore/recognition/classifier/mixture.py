@@ -36,7 +36,8 @@ def expectation_maximisation(
           + a c sum_(neighbours i, j) r_i . r_j                             neighbours agree
           + s log DirichletMultinomial(N | alpha)                           the class sizes are plausible
 
-    Row i of r sums to the image's weight, and column k to the class's size N_k.
+    Row i of r sums to the image's weight, and column k to the class's size N_k. Each E step mixes the inductive
+    scores back in, so the objective need not rise at every step, and the number of steps is fixed.
 
     Parameters
     ----------
@@ -46,7 +47,7 @@ def expectation_maximisation(
     weights : ndarray of shape (n_images,)
         What each image counts for.
     scores : ndarray of shape (n_images, n_classes)
-        The inductive scores, from which EM starts.
+        The inductive scores, from which EM starts, and which anchor it.
     name_scores : ndarray of the same shape
     image_weight : float
         a. The other weights, w, c and s, are constants.
