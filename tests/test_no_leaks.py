@@ -128,3 +128,8 @@ def test_copies_stay_on_one_side_in_the_generalised_setting(recognition_data):
     groups = np.arange(800) // 5
     train = RecognitionProtocol(replace(recognition_data, groups=groups)).with_seen_test_images().data.train
     assert 0 < train.sum() < 600 and set(groups[train]).isdisjoint(groups[~train])
+
+
+def test_a_misspelt_unseen_label_is_refused_and_not_trained_on(data):
+    with pytest.raises(KeyError, match="'K'"):
+        TaggingProtocol(data).fit(COSTA(), ["j", "K"])

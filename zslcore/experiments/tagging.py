@@ -22,7 +22,7 @@ from zslcore.metrics import average_precision, best_f1, calibration_error, f1
 from zslcore.readers.dataset import TaggingData
 from zslcore.svm import LinearSVMs, tuned_svms
 from zslcore.tagging.cooccurrence import Cooccurrence, quiet_about_unmentioned
-from zslcore.validation import check_matrix, columns_for
+from zslcore.validation import check_matrix, columns_for, positions
 
 GROUPS = {"ZS95": 20, "ZS75": 4, "ZS50": 2}
 BY_IMAGE = ("X", "regions", "labels", "train")
@@ -170,7 +170,7 @@ class TaggingProtocol:
     def _fitter(self, unseen: list) -> Callable[[Any], Any]:
         """`fit` for one fold, whose inputs are prepared once for all the methods."""
         X, evidence = self.features(unseen)[0], self.evidence(unseen)
-        known = np.flatnonzero(~self.Y.columns.isin(unseen))  # to take: `drop` would split the table by column
+        known = positions(self.Y.columns, self.Y.columns.drop(unseen))  # to `take`, which is faster than dropping
         counts, svms = evidence.pop("counts"), cache(partial(self.svms, unseen))
 
         def fit(method: Any) -> Any:

@@ -34,8 +34,7 @@ def structured_prediction(
 
     Each class's weights H_c lie on the simplex and give its mean, and each image has weight in one class only.
     One run depends on its k-means start, so the result is a vote over many runs. A cluster that empties keeps its last
-    mean. With fewer
-    images than clusters, each image is a cluster and some classes get none.
+    mean. With fewer images than clusters, each image is a cluster and some classes get none.
 
     Parameters
     ----------
