@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zslcore.parallel import one_blas_thread
 from zslcore.recognition.base import BaseLearner
 from zslcore.recognition.rivals.centred import centred_space
 from zslcore.recognition.task import Task
@@ -51,14 +52,15 @@ class RankingLearner(BaseLearner):
         rng = np.random.default_rng(self.random_state)
         W, total = np.zeros((2, X.shape[1], A.shape[1]), np.float32)
         squared_gradients, halfway = 0.0, self.n_steps // 2
-        for step in range(self.n_steps):
-            batch = rng.integers(len(X), size=BATCH_SIZE)
-            gradient = ridge * W + self._loss_gradient(W, X[batch], task.codes[batch], A)
-            squared_gradients += float(np.vdot(gradient, gradient))
-            W -= FIRST_STEP * gradient / (squared_gradients**0.5 or 1)
+        with one_blas_thread():  # each product is too small to share
+            for step in range(self.n_steps):
+                batch = rng.integers(len(X), size=BATCH_SIZE)
+                gradient = ridge * W + self._loss_gradient(W, X[batch], task.codes[batch], A)
+                squared_gradients += float(np.vdot(gradient, gradient))
+                W -= FIRST_STEP * gradient / (squared_gradients**0.5 or 1)
 
-            if step >= halfway:
-                total += W
+                if step >= halfway:
+                    total += W
         self.weights_ = total / (self.n_steps - halfway)
 
     def _loss_gradient(self, W: np.ndarray, X: np.ndarray, codes: np.ndarray, A: np.ndarray) -> np.ndarray:
