@@ -10,9 +10,8 @@ export OPENBLAS_THREAD_TIMEOUT ?= 16
 run: $(READY)
 	$(BIN)/zslcore run
 
-# loadscope keeps a notebook's cells together, in their order.
 test: $(READY)
-	$(BIN)/pytest --nbval --numprocesses 2 --dist loadscope
+	$(BIN)/pytest --nbval
 
 lab: $(READY)
 	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.app_settings_dir=scripts/lab notebooks/00_start_here.ipynb
