@@ -36,9 +36,10 @@ def thread_map(function: Callable, items: Iterable) -> list:
     Long loops of small products belong here. BLAS's own threads wait for each other by spinning, so they waste
     the cores when another program runs. These sleep.
     """
-    if n_threads() == 1 or threading.current_thread().name.startswith(WORKER):
+    n_workers = n_threads()
+    if n_workers == 1 or threading.current_thread().name.startswith(WORKER):
         return list(map(function, items))
-    with ThreadPoolExecutor(n_threads(), WORKER) as threads, one_blas_thread():
+    with ThreadPoolExecutor(n_workers, WORKER) as threads, one_blas_thread():
         return list(threads.map(function, items))
 
 
